@@ -1,0 +1,73 @@
+// Package audit keeps the record of what was decided, by whom, and what ran.
+package audit
+
+import (
+	"time"
+
+	"elfbot/tool"
+)
+
+// Type says what an event records.
+type Type string
+
+// The types of event.
+const (
+	FirewallBlock     Type = "firewall_block"
+	CommandBlocked    Type = "command_blocked"
+	PermissionAsked   Type = "permission_requested"
+	PermissionGranted Type = "permission_granted"
+	PermissionDenied  Type = "permission_denied"
+	PermissionTimeout Type = "permission_timeout"
+	RateLimited       Type = "rate_limited"
+	RoleChanged       Type = "role_changed"
+	UserCreated       Type = "user_created"
+	UserDeleted       Type = "user_deleted"
+	InjectionDetected Type = "injection_detected"
+	GuardianReview    Type = "guardian_review"
+	PromptReview      Type = "prompt_review"
+	Execution         Type = "execution"
+	CallCancelled     Type = "call_cancelled"
+	GrantCreated      Type = "grant_created"
+	GrantRevoked      Type = "grant_revoked"
+	Undo              Type = "undo"
+	AdminChange       Type = "admin_change"
+	AccessRefused     Type = "access_refused"
+	EmergencyStop     Type = "emergency_stop"
+)
+
+// Severity is how much attention an event deserves.
+type Severity string
+
+// The severities.
+const (
+	Info     Severity = "info"
+	Warn     Severity = "warn"
+	Critical Severity = "critical"
+)
+
+// Event is one entry of the trail. Append fills in Seq and Time, and
+// Severity if it is empty.
+type Event struct {
+	Seq      int64     `json:"seq"`
+	Time     time.Time `json:"time"`
+	Type     Type      `json:"type"`
+	Severity Severity  `json:"severity"`
+	Channel  string    `json:"channel,omitempty"`
+	Agent    string    `json:"agent,omitempty"`
+	Session  string    `json:"session,omitempty"`
+	Call     string    `json:"call,omitempty"`
+	Tool     string    `json:"tool,omitempty"`
+	// Subject is the command, path or setting that the event is about.
+	Subject string `json:"subject,omitempty"`
+	// Outcome is the call's status once the event has happened.
+	Outcome tool.Status `json:"outcome,omitempty"`
+	// Layer, Rule and User name the decider.
+	Layer  tool.Layer  `json:"layer,omitempty"`
+	Rule   string      `json:"rule,omitempty"`
+	User   tool.Person `json:"user,omitzero"`
+	Risk   tool.Risk   `json:"risk,omitempty"`
+	Class  tool.Class  `json:"class,omitempty"`
+	Detail string      `json:"detail,omitempty"`
+	// Scopes is what a session answer would have covered, on a request.
+	Scopes []tool.Scope `json:"scopes,omitempty"`
+}

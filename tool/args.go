@@ -1,0 +1,163 @@
+package tool
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// MaxCommandBytes is the longest shell command that elfbot accepts.
+const MaxCommandBytes = 256 << 10
+
+// Args holds the arguments of a call. Each tool uses a few of the fields.
+type Args struct {
+	Command string `json:"command,omitempty"`
+	// Direct asks to run Command on the workspace itself and with the
+	// network, in place of a rehearsal. It always takes a person's yes.
+	Direct     bool   `json:"direct,omitempty"`
+	Path       string `json:"path,omitempty"`
+	Content    string `json:"content,omitempty"`
+	OldString  string `json:"old_string,omitempty"`
+	NewString  string `json:"new_string,omitempty"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
+	Pattern    string `json:"pattern,omitempty"`
+	// Offset is the first line to read, from 1; Limit is how many.
+	Offset int `json:"offset,omitempty"`
+	Limit  int `json:"limit,omitempty"`
+	// Foreign is the argument object of a foreign tool, with its keys sorted.
+	Foreign json.RawMessage `json:"foreign,omitempty"`
+}
+
+// FieldError says which field of a request or setting is wrong, and how.
+type FieldError struct {
+	Field   string
+	Problem string
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
+
+// BadField returns a *FieldError with a formatted problem.
+func BadField(field, format string, values ...any) error {
+	return &FieldError{Field: field, Problem: fmt.Sprintf(format, values...)}
+}
+
+type signature struct{ required, optional []string }
+
+var signatures = map[string]signature{
+	Bash:    {[]string{"command"}, []string{"direct"}},
+	Read:    {[]string{"path"}, []string{"offset", "limit"}},
+	Write:   {[]string{"path", "content"}, nil},
+	Edit:    {[]string{"path", "old_string", "new_string"}, []string{"replace_all"}},
+	ListDir: {nil, []string{"path"}},
+	Glob:    {[]string{"pattern"}, []string{"path"}},
+	Grep:    {[]string{"pattern"}, []string{"path"}},
+}
+
+// Builtin reports whether elfbot understands the named tool and can run it.
+func Builtin(name string) bool {
+	_, ok := signatures[name]
+	return ok
+}
+
+// ParseArgs reads the JSON arguments of the named tool. Its error is a *FieldError.
+func ParseArgs(name string, raw json.RawMessage) (Args, error) {
+	fields := map[string]json.RawMessage{}
+	if len(raw) > 0 && json.Unmarshal(raw, &fields) != nil {
+		return Args{}, BadField("args", "must be a JSON object")
+	}
+	want, builtin := signatures[name]
+	if !builtin {
+		return foreignArgs(fields)
+	}
+	for _, alias := range []string{"file_path", "dir_path"} {
+		if value, ok := fields[alias]; ok {
+			if other, both := fields["path"]; both && !bytes.Equal(other, value) {
+				return Args{}, BadField("args."+alias, "differs from args.path; give only one")
+			}
+			fields["path"] = value
+			delete(fields, alias)
+		}
+	}
+	for _, field := range want.required {
+		if value, ok := fields[field]; !ok || string(value) == "null" {
+			return Args{}, BadField("args."+field, "is required for %s", name)
+		}
+	}
+	var args Args
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(want.required, field) && !slices.Contains(want.optional, field) {
+			known := strings.Join(slices.Concat(want.required, want.optional), ", ")
+			return Args{}, BadField("args."+field, "is not an argument of %s, which takes %s", name, known)
+		}
+		if err := args.set(field, fields[field]); err != nil {
+			return Args{}, err
+		}
+	}
+	return args, args.Validate(name)
+}
+
+func (a *Args) set(field string, value json.RawMessage) error {
+	decode := func(kind string, target any) error {
+		if json.Unmarshal(value, target) != nil {
+			return BadField("args."+field, "must be %s", kind)
+		}
+		return nil
+	}
+	switch field {
+	case "direct":
+		return decode("true or false", &a.Direct)
+	case "replace_all":
+		return decode("true or false", &a.ReplaceAll)
+	case "offset":
+		return decode("a whole number", &a.Offset)
+	case "limit":
+		return decode("a whole number", &a.Limit)
+	case "command":
+		return decode("a string", &a.Command)
+	case "path":
+		return decode("a string", &a.Path)
+	case "content":
+		return decode("a string", &a.Content)
+	case "old_string":
+		return decode("a string", &a.OldString)
+	case "new_string":
+		return decode("a string", &a.NewString)
+	default:
+		return decode("a string", &a.Pattern)
+	}
+}
+
+// Validate checks the values that the named tool depends on.
+func (a Args) Validate(name string) error {
+	switch {
+	case name == Bash && strings.TrimSpace(a.Command) == "":
+		return BadField("args.command", "is empty")
+	case len(a.Command) > MaxCommandBytes:
+		return BadField("args.command", "is %d bytes, over the limit of 256 KiB; put the text in a file", len(a.Command))
+	case strings.ContainsRune(a.Command, 0):
+		return BadField("args.command", "holds a NUL byte")
+	case (name == Read || name == Write || name == Edit) && a.Path == "":
+		return BadField("args.path", "is empty")
+	case (name == Glob || name == Grep) && a.Pattern == "":
+		return BadField("args.pattern", "is empty")
+	case a.Offset < 0:
+		return BadField("args.offset", "is negative")
+	case a.Limit < 0:
+		return BadField("args.limit", "is negative")
+	}
+	return nil
+}
+
+func foreignArgs(fields map[string]json.RawMessage) (Args, error) {
+	if fields == nil {
+		fields = map[string]json.RawMessage{}
+	}
+	sorted, err := json.Marshal(fields)
+	if err != nil {
+		return Args{}, BadField("args", "must be a JSON object")
+	}
+	return Args{Foreign: sorted}, nil
+}

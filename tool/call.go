@@ -1,0 +1,90 @@
+// Package tool is the vocabulary that elfbot's stages share: a Call comes in,
+// is parsed into Facts, gets a Decision, and ends with a Result.
+package tool
+
+// The tools that elfbot understands and can run. Any other name is a foreign
+// tool, which elfbot only decides on.
+const (
+	Bash    = "Bash"
+	Read    = "Read"
+	Write   = "Write"
+	Edit    = "Edit"
+	ListDir = "ListDir"
+	Glob    = "Glob"
+	Grep    = "Grep"
+)
+
+// Call is one request of an agent to use a tool.
+type Call struct {
+	// ID is unique among the calls of one agent.
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Channel string `json:"channel"`
+	Session string `json:"session"`
+	Tool    string `json:"tool"`
+	Args    Args   `json:"args"`
+	// Workspace and Cwd are absolute, with links resolved.
+	Workspace string `json:"workspace"`
+	Cwd       string `json:"cwd"`
+	// Purpose is the agent's own account of the call, and is never trusted.
+	Purpose string `json:"purpose,omitempty"`
+	// Execute is false when elfbot only decides and the agent runs the call.
+	Execute bool `json:"execute"`
+	// Requester is the person on whose word the call is made, if there is one.
+	Requester Person `json:"requester,omitzero"`
+}
+
+// Person is someone on a chat platform. Only Platform and ID identify them.
+type Person struct {
+	Platform string `json:"platform"`
+	ID       string `json:"id"`
+	Name     string `json:"name,omitempty"`
+}
+
+// Key returns "platform:id", or "" for nobody.
+func (p Person) Key() string {
+	if p.ID == "" {
+		return ""
+	}
+	return p.Platform + ":" + p.ID
+}
+
+// Mode is a permission mode: how much is allowed without asking.
+type Mode string
+
+// The permission modes.
+const (
+	ModeDefault     Mode = "default"
+	ModeAcceptEdits Mode = "acceptEdits"
+	ModeBypass      Mode = "bypassPermissions"
+)
+
+// Status is where a call stands.
+type Status string
+
+// A call is Pending or Running until it reaches one of the other statuses.
+const (
+	Pending     Status = "pending"
+	Running     Status = "running"
+	Allowed     Status = "allowed"
+	Done        Status = "done"
+	Denied      Status = "denied"
+	Expired     Status = "expired"
+	Cancelled   Status = "cancelled"
+	Interrupted Status = "interrupted"
+	Failed      Status = "failed"
+)
+
+// Final reports whether the status can no longer change.
+func (s Status) Final() bool { return s != Pending && s != Running }
+
+// Result is what running a call produced.
+type Result struct {
+	ExitCode  int    `json:"exit_code"`
+	Stdout    string `json:"stdout"`
+	Stderr    string `json:"stderr"`
+	Truncated bool   `json:"truncated"`
+	// Sandbox names the back end that confined the call.
+	Sandbox    string  `json:"sandbox"`
+	CPUSeconds float64 `json:"cpu_seconds,omitempty"`
+}
