@@ -1,0 +1,49 @@
+package transport
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"elfbot/tool"
+)
+
+// ValidateSettings checks the keys that both platforms have. Either may be empty.
+func ValidateSettings(token, apiURL string) error {
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`/?#%"'`, r) }) {
+		return tool.BadField("token", "holds a space, a quote or another character that no bot token has; copy the token again, alone")
+	}
+	if apiURL == "" {
+		return nil
+	}
+	base, err := url.Parse(apiURL)
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || strings.ContainsAny(apiURL, "?#") {
+		return tool.BadField("api_url", "must be an http:// or https:// address with no query; leave it out to use the public service")
+	}
+	return nil
+}
+
+// NewHTTP returns a pool that keeps enough connections warm for a burst of posts.
+func NewHTTP() *http.Transport {
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.MaxIdleConnsPerHost = 32
+	return pool
+}
+
+// Redact returns text on one line, without the token.
+func Redact(text, token string) string {
+	if token != "" {
+		text = strings.NewReplacer(token, "[token]", url.QueryEscape(token), "[token]").Replace(text)
+	}
+	return Shorten(strings.Join(strings.Fields(text), " "), 300)
+}
+
+// Redacted returns an error that says what err does, without its URL or the
+// token. It wraps nothing, because the original would give both away.
+func Redacted(err error, token string) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return errors.New(Redact(err.Error(), token))
+}

@@ -1,0 +1,109 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"elfbot/channels"
+)
+
+// ErrFlooded is a refusal for sending too fast. Whoever returns it to a Pacer
+// has called Hold with the wait that the service asked for.
+var ErrFlooded = errors.New("the service asks to slow down")
+
+// Pacer honours flood waits. It never delays a request in advance: only once a
+// key is held do its requests line up, to go one by one when the hold ends.
+// The zero value is ready to use.
+type Pacer struct {
+	mu    sync.Mutex
+	holds map[string]*hold
+}
+
+type hold struct {
+	until   time.Time
+	turn    chan struct{}
+	waiters int
+}
+
+// Hold keeps requests under key back for d.
+func (p *Pacer) Hold(key string, d time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holds == nil {
+		p.holds = map[string]*hold{}
+	}
+	if p.holds[key] == nil {
+		p.holds[key] = &hold{turn: make(chan struct{}, 1)}
+	}
+	if until := time.Now().Add(d); until.After(p.holds[key].until) {
+		p.holds[key].until = until
+	}
+}
+
+// Do makes a request, waiting out floods for as long as ctx lasts and trying
+// five times on any error but ErrUndeliverable and ErrFatal.
+func (p *Pacer) Do(ctx context.Context, key string, request func() error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := p.Pass(ctx, key, request)
+		if errors.Is(err, channels.ErrUndeliverable) || errors.Is(err, channels.ErrFatal) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(Backoff(100*time.Millisecond, 2*time.Second)), backoff.WithMaxTries(5), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// Pass makes a request when key is free, and again each time it is flooded.
+func (p *Pacer) Pass(ctx context.Context, key string, request func() error) error {
+	held := p.join(key)
+	if held == nil {
+		if err := request(); !errors.Is(err, ErrFlooded) {
+			return err
+		}
+		return p.Pass(ctx, key, request)
+	}
+	defer p.leave(key, held)
+	select {
+	case held.turn <- struct{}{}:
+		defer func() { <-held.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for Sleep(ctx, p.remaining(held)) {
+		if p.remaining(held) > 0 {
+			continue
+		}
+		if err := request(); !errors.Is(err, ErrFlooded) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *Pacer) remaining(held *hold) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Until(held.until)
+}
+
+func (p *Pacer) join(key string) *hold {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held := p.holds[key]
+	if held != nil {
+		held.waiters++
+	}
+	return held
+}
+
+func (p *Pacer) leave(key string, held *hold) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if held.waiters--; held.waiters == 0 && time.Until(held.until) <= 0 {
+		delete(p.holds, key)
+	}
+}

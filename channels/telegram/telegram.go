@@ -1,0 +1,158 @@
+// Package telegram connects to Telegram's Bot API by long polling.
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
+
+	"elfbot/channels"
+	"elfbot/channels/internal/transport"
+)
+
+// Settings is the [telegram] section of the config.
+type Settings struct {
+	Token    string `toml:"token"`
+	TokenEnv string `toml:"token_env"`
+	// APIURL names a self-hosted Bot API server or a proxy.
+	APIURL string `toml:"api_url"`
+}
+
+// DefaultSettings uses the public service, and has no token.
+func DefaultSettings() Settings { return Settings{APIURL: "https://api.telegram.org"} }
+
+// Validate checks the form of the settings. An empty token is valid: the platform is off.
+func (s Settings) Validate() error { return transport.ValidateSettings(s.Token, s.APIURL) }
+
+// Platform is a Telegram bot.
+type Platform struct {
+	token    string
+	endpoint string
+	log      *slog.Logger
+	client   *http.Client
+	pacer    transport.Pacer
+	self     atomic.Pointer[tgbotapi.User]
+	// migrations carries what Send learns to Listen.
+	migrations chan channels.Event
+
+	mu    sync.Mutex
+	moved map[string]string
+	rooms map[string]knownRoom
+}
+
+var (
+	_ channels.Platform  = (*Platform)(nil)
+	_ channels.Diagnoser = (*Platform)(nil)
+)
+
+// New prepares a bot. It makes no request.
+func New(settings Settings, log *slog.Logger) *Platform {
+	base := strings.TrimRight(cmp.Or(settings.APIURL, DefaultSettings().APIURL), "/")
+	p := &Platform{
+		token:      settings.Token,
+		endpoint:   strings.ReplaceAll(base, "%", "%%") + "/bot%s/%s",
+		log:        log.With("platform", "telegram"),
+		client:     &http.Client{Transport: transport.NewHTTP()},
+		migrations: make(chan channels.Event, 64),
+		moved:      map[string]string{},
+		rooms:      map[string]knownRoom{},
+	}
+	p.self.Store(&tgbotapi.User{})
+	return p
+}
+
+// Name implements channels.Platform.
+func (p *Platform) Name() string { return "telegram" }
+
+var errToken = fmt.Errorf("%w: Telegram refuses the bot token; get the current one from @BotFather with /token", channels.ErrFatal)
+
+// Connect implements channels.Platform.
+func (p *Platform) Connect(ctx context.Context) (channels.Bot, error) {
+	var self tgbotapi.User
+	err := p.request(ctx, "", call{method: "getMe", result: &self})
+	if errors.Is(err, channels.ErrUndeliverable) {
+		// A token of the wrong shape gets 404 rather than 401.
+		err = errToken
+	}
+	if err != nil {
+		return channels.Bot{}, err
+	}
+	p.self.Store(&self)
+	return channels.Bot{ID: decimal(self.ID), Name: self.UserName, InviteURL: "https://t.me/" + self.UserName}, nil
+}
+
+// Typing implements channels.Platform.
+func (p *Platform) Typing(ctx context.Context, chat channels.Chat) error {
+	params := address(p.current(chat))
+	params["action"] = "typing"
+	return p.once(ctx, call{method: "sendChatAction", params: params, timeout: lookupTimeout})
+}
+
+// SetCommands implements channels.Platform.
+func (p *Platform) SetCommands(ctx context.Context, commands []channels.Command) error {
+	menu := make([]tgbotapi.BotCommand, len(commands))
+	for i, command := range commands {
+		description := cmp.Or(command.Description, command.Name)
+		if command.Usage != "" {
+			description = command.Usage + " — " + description
+		}
+		menu[i] = tgbotapi.BotCommand{Command: command.Name, Description: transport.Shorten(description, 256)}
+	}
+	return p.request(ctx, "", call{method: "setMyCommands", params: tgbotapi.Params{"commands": encode(menu)}})
+}
+
+type knownRoom struct {
+	room    channels.Room
+	expires time.Time
+}
+
+// Room implements channels.Platform. A failed look-up counts as privacy mode.
+func (p *Platform) Room(ctx context.Context, chat channels.Chat) (channels.Room, error) {
+	id := p.current(chat).ID
+	group := strings.HasPrefix(id, "-")
+	if !group || p.self.Load().CanReadAllGroupMessages {
+		return channels.Room{Group: group, HearsAll: true}, nil
+	}
+	p.mu.Lock()
+	known := p.rooms[id]
+	p.mu.Unlock()
+	if time.Now().Before(known.expires) {
+		return known.room, nil
+	}
+	member, err := p.membership(ctx, id)
+	if ctx.Err() != nil {
+		return channels.Room{Group: true}, ctx.Err()
+	}
+	if err != nil {
+		p.log.Debug("cannot tell whether the bot is an admin", "chat", id, "error", err)
+		return p.noteStatus(id, "", time.Minute), nil
+	}
+	return p.noteStatus(id, member.Status, time.Hour), nil
+}
+
+func (p *Platform) noteStatus(chat, status string, lifetime time.Duration) channels.Room {
+	room := channels.Room{Group: true, HearsAll: status == "administrator"}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rooms[chat] = knownRoom{room, time.Now().Add(lifetime)}
+	return room
+}
+
+func (p *Platform) membership(ctx context.Context, chat string) (membership, error) {
+	var member membership
+	params := tgbotapi.Params{"chat_id": chat, "user_id": decimal(p.self.Load().ID)}
+	err := p.once(ctx, call{method: "getChatMember", params: params, result: &member, timeout: lookupTimeout})
+	return member, err
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }

@@ -1,0 +1,120 @@
+package telegram
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
+	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
+
+	"elfbot/channels"
+	"elfbot/channels/internal/transport"
+)
+
+type update struct {
+	ID         int64         `json:"update_id"`
+	Message    *message      `json:"message"`
+	Edited     *message      `json:"edited_message"`
+	Press      *press        `json:"callback_query"`
+	Membership *statusChange `json:"my_chat_member"`
+}
+
+type chatRef struct {
+	ID int64 `json:"id"`
+}
+
+type message struct {
+	ID           channels.MessageID `json:"message_id"`
+	Chat         chatRef            `json:"chat"`
+	From         tgbotapi.User      `json:"from"`
+	Text         string             `json:"text"`
+	Thread       int64              `json:"message_thread_id"`
+	InTopic      bool               `json:"is_topic_message"`
+	ReplyTo      *message           `json:"reply_to_message"`
+	EditDate     int64              `json:"edit_date"`
+	ForwardDate  int64              `json:"forward_date"`
+	MigratedTo   int64              `json:"migrate_to_chat_id"`
+	MigratedFrom int64              `json:"migrate_from_chat_id"`
+	// Of these, only the presence matters.
+	Forward       *struct{} `json:"forward_origin"`
+	SenderChat    *struct{} `json:"sender_chat"`
+	ViaBot        *struct{} `json:"via_bot"`
+	ExternalReply *struct{} `json:"external_reply"`
+	OpensTopic    *struct{} `json:"forum_topic_created"`
+}
+
+type press struct {
+	ID      string        `json:"id"`
+	From    tgbotapi.User `json:"from"`
+	Message *message      `json:"message"`
+	Data    string        `json:"data"`
+}
+
+type statusChange struct {
+	Chat chatRef    `json:"chat"`
+	New  membership `json:"new_chat_member"`
+}
+
+type membership struct {
+	Status string `json:"status"`
+	rights
+}
+
+// rights are absent where nothing restricts them.
+type rights struct {
+	Messages  *bool `json:"can_send_messages"`
+	Documents *bool `json:"can_send_documents"`
+}
+
+// place is where a message stands. Chains of replies carry a thread id too,
+// but only a topic is a place of its own.
+func (m *message) place() channels.Chat {
+	chat := channels.Chat{ID: decimal(m.Chat.ID)}
+	if m.InTopic && m.Thread != 0 {
+		chat.Thread = decimal(m.Thread)
+	}
+	return chat
+}
+
+func sender(user tgbotapi.User) channels.Sender {
+	return channels.Sender{ID: decimal(user.ID), Name: cmp.Or(strings.TrimSpace(user.FirstName+" "+user.LastName), user.UserName)}
+}
+
+func (q *press) event() channels.Event {
+	return channels.Event{
+		Kind: channels.Pressed, ID: "press:" + q.ID, Chat: q.Message.place(), From: sender(q.From),
+		Message: q.Message.ID, Data: q.Data, Addressed: true, Secondhand: q.From.IsBot,
+	}
+}
+
+func (m *message) event(self *tgbotapi.User, edited bool) channels.Event {
+	event := channels.Event{
+		Kind: channels.Said, ID: fmt.Sprintf("said:%d:%d", m.Chat.ID, m.ID), Chat: m.place(), From: sender(m.From), Message: m.ID,
+		// A reply to a message of another chat would look like a bare answer.
+		Secondhand: edited || m.From.IsBot || m.From.ID == 0 || m.SenderChat != nil || m.ViaBot != nil ||
+			m.Forward != nil || m.ForwardDate != 0 || m.ExternalReply != nil,
+	}
+	if edited {
+		event.ID += fmt.Sprintf(":edit:%d", m.EditDate)
+	}
+	event.Text, event.Addressed = transport.StripMention(m.Text, "@"+self.UserName)
+	if m.Chat.ID > 0 {
+		event.Addressed = true
+	}
+	// In a topic, a message that answers nothing is given the topic's opening as its parent.
+	if parent := m.ReplyTo; parent != nil && parent.OpensTopic == nil && (!m.InTopic || parent.ID != channels.MessageID(m.Thread)) {
+		event.ReplyTo = parent.ID
+		event.Addressed = event.Addressed || parent.From.ID == self.ID
+	}
+	if strings.HasPrefix(event.Text, "/") {
+		word := event.Text[:strings.IndexFunc(event.Text+" ", unicode.IsSpace)]
+		switch name, bot, named := strings.Cut(word, "@"); {
+		case named && strings.EqualFold(bot, self.UserName):
+			event.Text, event.Addressed = name+event.Text[len(word):], true
+		case named:
+			event.Secondhand = true
+		}
+	}
+	return event
+}
