@@ -17,6 +17,8 @@ type Sandbox interface {
 	// ctx kills them. A command that fails, or passes its time limit, is a
 	// Result. An error means that it could not be started, or that ctx ended.
 	Run(ctx context.Context, job Job) (tool.Result, error)
+	// Warm finds a workspace's protected files now, so that its first job need not.
+	Warm(workspace string, guard Guard)
 	// EndSession removes what was kept for a session, such as its /tmp.
 	EndSession(session string) error
 	Close() error

@@ -1,0 +1,25 @@
+package sandbox
+
+import "elfbot/internal/sandbox/helper"
+
+func newPlatformBackend(b *box) (backend, abilities, error) {
+	switch b.name {
+	case Native:
+		return newNative(b)
+	default:
+		return nil, abilities{}, errOtherSystem
+	}
+}
+
+// canFence reports whether the kernel can close TCP ports to a command.
+func (b *box) canFence() bool {
+	return len(b.fencedPorts) == 0 || helper.LandlockVersion() >= helper.LandlockPorts
+}
+
+// fence returns the ports to close to a job.
+func (b *box) fence(job Job) []uint16 {
+	if job.Network && b.canFence() {
+		return b.fencedPorts
+	}
+	return nil
+}

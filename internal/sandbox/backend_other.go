@@ -1,0 +1,5 @@
+//go:build !linux
+
+package sandbox
+
+func newPlatformBackend(*box) (backend, abilities, error) { return nil, abilities{}, errOtherSystem }

@@ -1,0 +1,173 @@
+package helper
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Init never returns if this process was started as a helper.
+func Init() {
+	if len(os.Args) != 1 || os.Args[0] != programName {
+		return
+	}
+	// The main thread must stay unrestricted: Landlock judges signals by it.
+	runtime.LockOSThread()
+	if serve() != nil {
+		syscall.Exit(1)
+	}
+	syscall.Exit(0)
+}
+
+// supervisor is the helper process.
+type supervisor struct {
+	setup Setup
+	// root is nil without namespaces.
+	root *rootFS
+	// The spawner is the one restricted thread; the command inherits from it.
+	toSpawner   chan Command
+	fromSpawner chan spawned
+}
+
+type spawned struct {
+	pid int
+	err error
+}
+
+func serve() error {
+	for _, fd := range []int{controlFD, stdoutFD, stderrFD} {
+		unix.CloseOnExec(fd)
+	}
+	control := os.NewFile(controlFD, "control")
+	send, receive := gob.NewEncoder(control), gob.NewDecoder(control)
+	s := &supervisor{toSpawner: make(chan Command), fromSpawner: make(chan spawned)}
+	if err := errors.Join(receive.Decode(&s.setup), receive.Decode(new(Command))); err != nil {
+		return err
+	}
+	if err := s.prepare(); err != nil {
+		return send.Encode(Report{Error: err.Error()})
+	}
+	if err := send.Encode(Report{}); err != nil {
+		return err
+	}
+
+	var command Command
+	if err := receive.Decode(&command); err != nil {
+		return err
+	}
+	pid, err := s.start(command)
+	_, _ = unix.Close(stdoutFD), unix.Close(stderrFD)
+	if err != nil {
+		return send.Encode(Report{Error: err.Error()})
+	}
+	hungUp := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, control)
+		close(hungUp)
+	}()
+	err = send.Encode(s.supervise(pid, command, hungUp))
+	<-hungUp
+	return err
+}
+
+func (s *supervisor) prepare() (err error) {
+	// Catching signals, unlike ignoring them, is not inherited.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	err = errors.Join(
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		s.setLimits(),
+	)
+	if err != nil {
+		return err
+	}
+	if s.setup.Root != "" {
+		if s.root, err = newRootFS(s.setup.Root); err != nil {
+			return err
+		}
+		if err = s.root.mountAll(s.setup.Mounts); err != nil {
+			return err
+		}
+		if !s.setup.HostNetwork {
+			if err = raiseLoopback(); err != nil {
+				return fmt.Errorf("bring up loopback: %w", err)
+			}
+		}
+	}
+	go s.spawner()
+	return (<-s.fromSpawner).err
+}
+
+func (s *supervisor) setLimits() error {
+	lower := func(resource int, to uint64) error {
+		var limit unix.Rlimit
+		if err := unix.Getrlimit(resource, &limit); err != nil {
+			return err
+		}
+		return unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit.Cur, to), Max: min(limit.Max, to)})
+	}
+	err := lower(unix.RLIMIT_CORE, 0)
+	limits := s.setup.Limits
+	if limits.FileBytes > 0 {
+		err = errors.Join(err, lower(unix.RLIMIT_FSIZE, uint64(limits.FileBytes)))
+	}
+	// A backstop between two samples. Outside a user namespace it would count
+	// the user's other processes too.
+	if limits.Processes > 0 && s.setup.Root != "" {
+		const headroom = 64
+		err = errors.Join(err, lower(unix.RLIMIT_NPROC, uint64(limits.Processes)+headroom))
+	}
+	return err
+}
+
+// spawner restricts its thread ahead of the call, and then forks the command.
+func (s *supervisor) spawner() {
+	runtime.LockOSThread()
+	s.fromSpawner <- spawned{err: restrictThread(s.setup)}
+	command := <-s.toSpawner
+	pid, err := syscall.ForkExec(command.Argv[0], command.Argv, &syscall.ProcAttr{
+		Dir: command.Dir, Env: command.Env, Files: []uintptr{0, stdoutFD, stderrFD},
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		err = fmt.Errorf("start %s in %s: %w", command.Argv[0], command.Dir, err)
+	}
+	s.fromSpawner <- spawned{pid, err}
+	// A child that asked for a parent-death signal gets it when this thread ends.
+	select {}
+}
+
+func (s *supervisor) start(command Command) (int, error) {
+	if s.root != nil {
+		if err := s.root.mountAll(command.Mounts); err != nil {
+			return 0, err
+		}
+		if err := s.root.enter(); err != nil {
+			return 0, err
+		}
+	}
+	s.toSpawner <- command
+	child := <-s.fromSpawner
+	return child.pid, child.err
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+}

@@ -1,0 +1,188 @@
+package sandbox
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/internal/sandbox/helper"
+	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
+)
+
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+
+func bind(path string, readOnly bool) helper.Mount {
+	return helper.Mount{Source: path, Target: path, ReadOnly: readOnly}
+}
+
+// inOrder puts each mount after those that hold it. Of two on one path, the
+// later one ends on top.
+func inOrder(groups ...[]helper.Mount) []helper.Mount {
+	mounts := slices.Concat(groups...)
+	slices.SortStableFunc(mounts, func(a, b helper.Mount) int { return cmp.Compare(a.Target, b.Target) })
+	return mounts
+}
+
+// staticMounts is what every job sees: the system, the toolchains, and an
+// empty home directory around them.
+func (b *box) staticMounts() []helper.Mount {
+	mounts := []helper.Mount{{Kind: helper.Tmpfs, Target: b.host.Home}, {Kind: helper.Tmpfs, Target: "/var/tmp"}}
+	var shown []string
+	for _, path := range slices.Concat(installedSystemPaths(), Toolchains(b.host.Home)) {
+		source, err := filepath.EvalSymlinks(path)
+		if err != nil || withinAny(path, shown) || withinAny(source, b.hidden) {
+			continue
+		}
+		if source != path && withinAny(source, shown) {
+			mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Source: source, Target: path})
+		} else {
+			mounts = append(mounts, helper.Mount{Source: source, Target: path, ReadOnly: true})
+		}
+		shown = append(shown, path)
+	}
+	return inOrder(mounts)
+}
+
+// extraMounts shows the configured paths that exist. They never widen what a
+// job may do in its workspace.
+func (b *box) extraMounts(job Job) (mounts []helper.Mount) {
+	for i, path := range slices.Concat(b.settings.ReadWritePaths, b.settings.ReadOnlyPaths) {
+		if rest, found := strings.CutPrefix(path, "~/"); found {
+			path = filepath.Join(b.host.Home, rest)
+		}
+		path = filepath.Clean(path)
+		source, err := filepath.EvalSymlinks(path)
+		readOnly := i >= len(b.settings.ReadWritePaths)
+		switch {
+		case err != nil || withinAny(source, b.hidden):
+		case !within(source, job.Workspace):
+			mounts = append(mounts, bind(source, readOnly))
+			if path != source && !within(path, job.Workspace) && !within(path, "/tmp") && within(path, b.host.Home) {
+				mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Source: source, Target: path})
+			}
+		case readOnly && job.sees(source):
+			mounts = append(mounts, helper.Mount{Kind: helper.Rebind, Target: source, ReadOnly: true, Mask: true})
+		}
+	}
+	return mounts
+}
+
+// hiding covers elfbot's own files, and the fenced sockets, wherever one of
+// the mounts would show them.
+func (b *box) hiding(mounts []helper.Mount) (masks []helper.Mount, err error) {
+	secrets := slices.Concat(b.hidden, systemSecrets)
+	for _, m := range mounts {
+		if m.Mask || m.Kind != helper.Bind && m.Kind != helper.Overlay {
+			continue
+		}
+		for _, path := range secrets {
+			covered := slices.ContainsFunc(secrets, func(outer string) bool {
+				return outer != path && within(path, outer) && within(outer, m.Source)
+			})
+			if covered || !within(path, m.Source) || m.Only != nil && !withinAny(path, m.Only) {
+				continue
+			}
+			target := m.Target + path[len(m.Source):]
+			mask, found, err := b.cover(path, target)
+			if err != nil {
+				return nil, err
+			}
+			if !found {
+				continue
+			}
+			masks = append(masks, mask)
+			// Renaming a directory above it would uncover it for the next job.
+			for dir := filepath.Dir(target); !m.ReadOnly && m.Kind == helper.Bind && len(dir) > len(m.Target); dir = filepath.Dir(dir) {
+				if m.Only == nil || withinAny(dir, m.Only) {
+					masks = append(masks, pin(dir))
+				}
+			}
+		}
+	}
+	return masks, nil
+}
+
+// cover returns the mount that hides path, seen at target, if it exists.
+func (b *box) cover(path, target string) (mask helper.Mount, found bool, err error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return mask, false, nil
+	}
+	mask = helper.Mount{Target: target, ReadOnly: true, Mask: true}
+	if info.IsDir() {
+		mask.Kind = helper.Tmpfs
+	} else {
+		mask.Source, err = b.blank(info)
+	}
+	return mask, true, err
+}
+
+func pin(path string) helper.Mount {
+	return helper.Mount{Kind: helper.Rebind, Target: path, Mask: true}
+}
+
+// masks hides the secret entries and makes the write-protected ones read-only.
+func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err error) {
+	pinned := map[string]bool{}
+	for _, entry := range entries {
+		if !job.sees(entry.Path) || withinAny(entry.Path, b.hidden) && !withinAny(job.Workspace, b.hidden) {
+			continue
+		}
+		path, level := entry.Path, entry.Protection
+		if job.direct() {
+			for dir := filepath.Dir(path); len(dir) > len(anchor(job.Guard, entry)) && job.sees(dir); dir = filepath.Dir(dir) {
+				if !pinned[dir] {
+					pinned[dir], masks = true, append(masks, pin(dir))
+				}
+			}
+		}
+		if entry.Type == fs.ModeSymlink {
+			if b.can.mountsLinks {
+				masks = append(masks, pin(path))
+			}
+			if path = resolve(path); path == entry.Path || path == job.Workspace || !job.sees(path) {
+				continue
+			}
+			if info, err := os.Stat(path); err != nil || info.IsDir() && protection(job.Guard, filepath.Join(entry.Path, "_")) == tool.Unprotected {
+				continue
+			}
+		}
+		switch {
+		case level == tool.Secret:
+			mask, found, err := b.cover(path, path)
+			if err != nil {
+				return nil, err
+			}
+			if found {
+				masks = append(masks, mask)
+			}
+		case job.ReadOnly:
+		case level == tool.WriteProtected || entry.Type.IsRegular():
+			// A .git file says where the repository, and so its config, is.
+			masks = append(masks, helper.Mount{Kind: helper.Rebind, Target: path, ReadOnly: true, Mask: true})
+		case job.direct() && !pinned[path]:
+			pinned[path], masks = true, append(masks, pin(path))
+		}
+	}
+	return masks, nil
+}
+
+// anchor returns the innermost directory above entry whose name plays no part
+// in its protection: the project, for project/.git/config.
+func anchor(guard Guard, entry watch.Entry) string {
+	path := entry.Path
+	if entry.Type.IsDir() {
+		path = filepath.Join(path, "_")
+	}
+	dir := filepath.Dir(entry.Path)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if protection(guard, "/_"+path[len(dir):]) >= entry.Protection {
+			break
+		}
+	}
+	return dir
+}

@@ -1,0 +1,181 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/internal/sandbox/helper"
+	"elfbot/internal/sandbox/watch"
+)
+
+// runDir holds, inside a sandbox, what elfbot gives to a command.
+const runDir = "/run/elfbot"
+
+// maxArgument is below the 128 KiB that Linux allows a single argument.
+const maxArgument = 100 << 10
+
+// plan is a job worked out into what any back end needs.
+type plan struct {
+	job  Job
+	argv []string
+	env  []string
+	// mounts are those of this job alone, without the static ones.
+	mounts []helper.Mount
+	// protected is what was protected when the job began.
+	protected []watch.Entry
+	// scratch, if set, is a directory that lasts as long as the job.
+	scratch string
+	// after runs once the command has ended, and returns notes for the agent.
+	after []func() []string
+}
+
+func (p *plan) command() helper.Command {
+	return helper.Command{Argv: p.argv, Env: p.env, Dir: p.job.Dir, CPUSeconds: p.job.CPUSeconds}
+}
+
+// direct reports whether the job writes to the real workspace.
+func (j Job) direct() bool { return !j.ReadOnly && j.Layer == nil }
+
+// sees reports whether path is in the job's part of the workspace, or in a root.
+func (j Job) sees(path string) bool {
+	if within(path, j.Workspace) {
+		return j.Lanes == nil || withinAny(path, j.Lanes)
+	}
+	return withinAny(path, j.Roots)
+}
+
+// trees lists the directories in which the guard applies.
+func (j Job) trees() []string { return append([]string{j.Workspace}, j.Roots...) }
+
+// normalise checks a job, and leaves each lane and root that exists once.
+func (b *box) normalise(job Job) (Job, error) {
+	if job.Dir == "" {
+		job.Dir = job.Workspace
+	}
+	for _, path := range slices.Concat([]string{job.Workspace, job.Dir}, job.Roots, job.Lanes) {
+		if !filepath.IsAbs(path) {
+			return job, fmt.Errorf("the path %q is not absolute", path)
+		}
+	}
+	if strings.ContainsRune(job.Command, 0) {
+		return job, errors.New("the command contains a NUL byte")
+	}
+	if job.Layer != nil && !b.can.Rehearses {
+		return job, fmt.Errorf("the %s sandbox cannot rehearse here", b.name)
+	}
+	if len(job.Lanes) > 0 && !b.can.HoldsFiles {
+		return job, fmt.Errorf("the %s sandbox cannot hold a session to lanes; choose another security.sandbox.backend", b.name)
+	}
+	job.Workspace, job.Dir = resolve(job.Workspace), resolve(job.Dir)
+	if job.Workspace == "/" {
+		return job, errors.New("the workspace cannot be /")
+	}
+	if job.ReadOnly {
+		job.Layer = nil
+	}
+	var roots []string
+	for _, root := range job.Roots {
+		if root, err := filepath.EvalSymlinks(root); err == nil && !within(root, job.Workspace) && !withinAny(root, b.hidden) {
+			roots = append(roots, root)
+		}
+	}
+	job.Roots = outermost(roots)
+	var lanes []string
+	for _, lane := range job.Lanes {
+		// A lane that became a link would lead out of itself.
+		lane = filepath.Clean(lane)
+		if info, err := os.Stat(lane); err != nil || !info.IsDir() || resolve(lane) != lane || !within(lane, job.Workspace) || withinAny(lane, b.hidden) {
+			return job, fmt.Errorf("the lane %s is not a directory of the workspace", lane)
+		}
+		lanes = append(lanes, lane)
+	}
+	if job.Lanes = outermost(lanes); slices.Contains(job.Lanes, job.Workspace) {
+		job.Lanes = nil
+	}
+	return job, nil
+}
+
+func outermost(dirs []string) (kept []string) {
+	for _, dir := range slices.Sorted(slices.Values(dirs)) {
+		if !withinAny(dir, kept) {
+			kept = append(kept, dir)
+		}
+	}
+	return kept
+}
+
+func (b *box) fill(p *plan) error {
+	job := p.job
+	p.argv = []string{b.bash, "-c", job.Command}
+	if len(job.Command) > maxArgument {
+		host, inside, err := b.scratch(p)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(host, "command"), []byte(job.Command), 0o600); err != nil {
+			return err
+		}
+		p.argv = []string{b.bash, filepath.Join(inside, "command")}
+	}
+	if err := b.fillEnvironment(p); err != nil {
+		return err
+	}
+	if b.can.HoldsFiles {
+		if err := b.fillFiles(p); err != nil {
+			return err
+		}
+	}
+	p.env = lastOfEach(slices.Concat(p.env, passed(b.settings.PassEnv), job.Env))
+	return nil
+}
+
+func (b *box) fillFiles(p *plan) (err error) {
+	job := p.job
+	workspace := helper.Mount{Source: job.Workspace, Target: job.Workspace, ReadOnly: job.ReadOnly, Only: job.Lanes}
+	if job.Layer != nil {
+		workspace.Kind, workspace.Upper, workspace.Work = helper.Overlay, job.Layer.Upper, job.Layer.Work
+	}
+	p.mounts = append(p.mounts, b.extraMounts(job)...)
+	for _, root := range job.Roots {
+		p.mounts = append(p.mounts, bind(root, !job.direct()))
+	}
+	p.mounts = append(p.mounts, workspace)
+	if p.protected, err = b.projects.protected(job.trees(), job.Guard); err != nil {
+		return err
+	}
+	masks, err := b.masks(job, p.protected)
+	p.mounts = append(p.mounts, masks...)
+	return err
+}
+
+// share shows a path of the state directory to the job, at inside if the back
+// end can do that, and returns where the job finds it.
+func (b *box) share(p *plan, host, inside string, readOnly bool) string {
+	if !b.can.remaps {
+		inside = host
+	}
+	p.mounts = append(p.mounts, helper.Mount{Source: host, Target: inside, ReadOnly: readOnly})
+	return inside
+}
+
+// scratch returns the job's own directory, as the host and the job see it.
+func (b *box) scratch(p *plan) (host, inside string, err error) {
+	if p.scratch == "" {
+		parent := filepath.Join(b.sessionDir(p.job.Session), "calls")
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return "", "", err
+		}
+		if p.scratch, err = os.MkdirTemp(parent, ""); err != nil {
+			return "", "", err
+		}
+		b.share(p, p.scratch, runDir+"/call", false)
+	}
+	if b.can.remaps {
+		return p.scratch, runDir + "/call", nil
+	}
+	return p.scratch, p.scratch, nil
+}

@@ -1,0 +1,92 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
+)
+
+// maxIndexes stays well below the 128 inotify instances that a user gets.
+const maxIndexes = 32
+
+// projects keeps the indexes of the workspaces and roots used last.
+type projects struct {
+	mu      sync.Mutex
+	indexes *simplelru.LRU[indexKey, *watch.Index]
+}
+
+type indexKey struct{ root, guard string }
+
+func keyOf(root string, guard Guard) indexKey {
+	if guard == nil {
+		return indexKey{root: root}
+	}
+	return indexKey{root, "guard:" + guard.Identity()}
+}
+
+// protected lists what is protected, right now, under roots.
+func (p *projects) protected(roots []string, guard Guard) (all []watch.Entry, err error) {
+	for _, root := range roots {
+		entries, err := p.index(root, guard).Entries()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+func (p *projects) index(root string, guard Guard) *watch.Index {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.indexes == nil {
+		p.indexes, _ = simplelru.NewLRU(maxIndexes, func(_ indexKey, index *watch.Index) { index.Close() })
+	}
+	index, found := p.indexes.Get(keyOf(root, guard))
+	if !found {
+		index = watch.New(root, func(path string) tool.Protection { return protection(guard, path) })
+		p.indexes.Add(keyOf(root, guard), index)
+	}
+	return index
+}
+
+func (p *projects) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.indexes != nil {
+		p.indexes.Purge()
+	}
+}
+
+// protection adds to the guard's answer the files through which a repository
+// runs code outside the sandbox, whatever the guard says of them.
+func protection(guard Guard, path string) tool.Protection {
+	answer := tool.Unprotected
+	if guard != nil {
+		answer = guard.Protection(path)
+	}
+	if _, inside, found := strings.Cut(filepath.ToSlash(path), "/.git/"); found && steersGit(strings.Split(inside, "/")) {
+		return max(answer, tool.WriteProtected)
+	}
+	return answer
+}
+
+// steersGit takes the parts of a path inside a .git directory.
+func steersGit(parts []string) bool {
+	if len(parts) > 2 && (parts[0] == "modules" || parts[0] == "worktrees") {
+		// A submodule's name may have any number of parts; a branch may be named config.
+		for i := 2; i < len(parts) && !slices.Contains([]string{"refs", "logs"}, parts[i-1]); i++ {
+			if steersGit(parts[i:]) {
+				return true
+			}
+		}
+		return false
+	}
+	return parts[0] == "hooks" || len(parts) == 1 && slices.Contains([]string{"config", "config.worktree", "commondir"}, parts[0])
+}

@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"elfbot/internal/sandbox/helper"
+	"elfbot/tool"
+)
+
+// The exit codes of a command that the sandbox ended.
+const (
+	// ExitTimeout is what timeout(1) gives.
+	ExitTimeout = 124
+	// ExitKilled follows a breach of any other limit.
+	ExitKilled = 137
+)
+
+var (
+	errTimeout   = errors.New("time limit")
+	errLayerFull = errors.New("layer limit")
+	errClosed    = errors.New("the sandbox is closed")
+)
+
+func (b *box) Run(ctx context.Context, job Job) (tool.Result, error) {
+	b.running.RLock()
+	defer b.running.RUnlock()
+	if b.life.Err() != nil {
+		return tool.Result{}, errClosed
+	}
+	job, err := b.normalise(job)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return b.runWithin(ctx, job, b.settings.Timeout.Std())
+}
+
+func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool.Result, error) {
+	p := &plan{job: job}
+	stdout, stderr := newOutput(b.settings.MaxOutputBytes), newOutput(b.settings.MaxOutputBytes)
+	var report helper.Report
+	var stopped error
+	err := errors.Join(b.fill(p), ctx.Err())
+	if err == nil {
+		running, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		defer context.AfterFunc(b.life, func() { stop(errClosed) })()
+		defer time.AfterFunc(limit, func() { stop(errTimeout) }).Stop()
+		if job.Layer != nil && job.Layer.MaxBytes > 0 {
+			go watchLayer(running, *job.Layer, stop)
+		}
+		report, err = b.backend.run(running, p, stdout, stderr)
+		stopped = context.Cause(running)
+	}
+	var notes []string
+	for _, step := range p.after {
+		notes = append(notes, step()...)
+	}
+	if p.scratch != "" {
+		_ = removeTree(p.scratch)
+	}
+	if err != nil {
+		return tool.Result{}, err
+	}
+
+	result := tool.Result{
+		ExitCode: report.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(),
+		Truncated: stdout.truncated() || stderr.truncated(), Sandbox: b.name, CPUSeconds: report.CPUSeconds,
+	}
+	switch {
+	case errors.Is(stopped, errTimeout):
+		result.ExitCode = ExitTimeout
+		notes = append(notes, fmt.Sprintf("killed after %s; raise security.sandbox.timeout", b.settings.Timeout))
+	case errors.Is(stopped, errLayerFull):
+		result.ExitCode = ExitKilled
+		notes = append(notes, fmt.Sprintf("killed for writing more than %s in a rehearsal", humanize.IBytes(uint64(job.Layer.MaxBytes))))
+	case stopped != nil:
+		err = stopped
+	case report.Breach != "":
+		result.ExitCode = ExitKilled
+		notes = append(notes, b.explain(report.Breach, job))
+	}
+	for _, note := range notes {
+		if result.Stderr != "" && !strings.HasSuffix(result.Stderr, "\n") {
+			result.Stderr += "\n"
+		}
+		result.Stderr += "elfbot: " + note + "\n"
+	}
+	return result, err
+}
+
+func (b *box) explain(breach helper.Breach, job Job) string {
+	switch breach {
+	case helper.BreachMemory:
+		return fmt.Sprintf("killed for using more than %d MB of memory; raise security.sandbox.max_memory_mb", b.settings.MaxMemoryMB)
+	case helper.BreachProcesses:
+		return fmt.Sprintf("killed for running more than %d processes and threads; raise security.sandbox.max_processes", b.settings.MaxProcesses)
+	default:
+		return fmt.Sprintf("killed for using more than the %.3g seconds of processor time left in the budget", job.CPUSeconds)
+	}
+}
+
+// watchLayer stops a job whose layer outgrows its cap. It rests ten times as
+// long as it measures, so a layer of many files costs little to watch.
+func watchLayer(ctx context.Context, layer Layer, stop context.CancelCauseFunc) {
+	const shortestRest, entryBytes = 100 * time.Millisecond, 256
+	for rest := shortestRest; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rest):
+		}
+		began, size := time.Now(), int64(0)
+		_ = filepath.WalkDir(layer.Upper, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil {
+				if info, err := entry.Info(); err == nil && !info.IsDir() {
+					size += max(info.Size(), entryBytes)
+				}
+			}
+			return ctx.Err()
+		})
+		if size > layer.MaxBytes {
+			stop(errLayerFull)
+		}
+		rest = max(shortestRest, 10*time.Since(began))
+	}
+}
+
+func (b *box) Warm(workspace string, guard Guard) {
+	b.running.RLock()
+	defer b.running.RUnlock()
+	if b.can.HoldsFiles && b.life.Err() == nil {
+		_, _ = b.projects.protected([]string{resolve(workspace)}, guard)
+	}
+}

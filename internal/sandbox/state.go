@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// digest turns any strings into a file name.
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+func (b *box) state(parts ...string) string {
+	return filepath.Join(b.host.StateDir, filepath.Join(parts...))
+}
+
+func (b *box) sessionDir(session string) string { return b.state("sessions", digest(session)) }
+
+// cacheDir is private to a workspace and its lanes, since a build cache holds
+// what it was built from.
+func (b *box) cacheDir(job Job) string {
+	return b.state("caches", digest(append([]string{job.Workspace}, job.Lanes...)...))
+}
+
+// blank returns a file of empty lines with the size and execute bit of a
+// hidden one. Programs that load it find nothing, and git, which compares
+// those two first, finds no change.
+func (b *box) blank(like fs.FileInfo) (string, error) {
+	const largest = 256 << 10
+	size, mode := like.Size(), 0o444|like.Mode()&0o100
+	if size > largest || !like.Mode().IsRegular() {
+		size = 0
+	}
+	path := b.state("blanks", mode.String()+"-"+strconv.FormatInt(size, 10))
+	if _, err := os.Lstat(path); err == nil {
+		return path, nil
+	}
+	return path, writeOnce(path, strings.Repeat("\n", int(size)), mode)
+}
+
+// writeOnce makes a file whole or not at all, and never replaces one, which
+// may be the source of a mount.
+func writeOnce(path, content string, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "draft")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	if _, err := draft.WriteString(content); err != nil {
+		return err
+	}
+	if err := draft.Chmod(mode); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); !os.IsExist(err) {
+		return err
+	}
+	return nil
+}
+
+// removeTree removes dir even if a command took the permissions off its parts.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(filepath.Dir(dir))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), filepath.Base(dir), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = root.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

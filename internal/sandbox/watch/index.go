@@ -1,0 +1,207 @@
+// Package watch knows the protected files under a directory without walking
+// it each time that it is asked.
+package watch
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"elfbot/tool"
+)
+
+// Entry is a protected file or directory, or a repository's .git.
+type Entry struct {
+	Path       string
+	Type       fs.FileMode
+	Protection tool.Protection
+}
+
+// Index follows one directory tree. It has no goroutine: the kernel queues
+// each change before the call that made it returns, and Entries reads the queue.
+type Index struct {
+	root     string
+	classify func(path string) tool.Protection
+	// watchLimit, if not zero, is the number of watches after which tests run out.
+	watchLimit int
+
+	mu       sync.Mutex
+	notifier *notifier
+	top      *directory
+	topInfo  fs.FileInfo
+	watched  map[int]*directory
+	// blind directories could not be watched or read, and are walked each time.
+	blind   map[*directory]bool
+	entries map[string]Entry
+}
+
+type directory struct {
+	path     string
+	parent   *directory
+	watch    int
+	readOnly bool
+	children map[string]*directory
+	found    map[string]bool
+}
+
+// change is a name that appeared in a directory, or left it.
+type change struct {
+	watch int
+	name  string
+}
+
+// New returns the index of root, which is built on first use.
+func New(root string, classify func(path string) tool.Protection) *Index {
+	return &Index{root: root, classify: classify}
+}
+
+// Entries returns, sorted by path, what is protected at this moment. A
+// protected directory stands for everything in it that is no better protected.
+func (x *Index) Entries() ([]Entry, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	info, err := os.Stat(x.root)
+	if err != nil {
+		return nil, err
+	}
+	if x.top == nil || !os.SameFile(info, x.topInfo) || x.blind[x.top] || !x.catchUp() {
+		x.rebuild(info)
+	}
+	return slices.SortedFunc(maps.Values(x.entries), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) }), nil
+}
+
+// Close gives the watches back. A later Entries builds the index anew.
+func (x *Index) Close() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.notifier.close()
+	x.notifier, x.top = nil, nil
+}
+
+func (x *Index) rebuild(info fs.FileInfo) {
+	x.notifier.close()
+	x.notifier = newNotifier(x.root)
+	x.watched, x.blind, x.entries = map[int]*directory{}, map[*directory]bool{}, map[string]Entry{}
+	x.top, x.topInfo = &directory{path: x.root}, info
+	x.scan(x.top)
+}
+
+// catchUp applies the queued changes, and reports false if some were lost.
+func (x *Index) catchUp() bool {
+	changes, complete := x.notifier.drain()
+	if !complete {
+		return false
+	}
+	type place struct {
+		dir  *directory
+		name string
+	}
+	stale := map[place]bool{}
+	for _, c := range changes {
+		if dir := x.watched[c.watch]; dir == x.top && c.name == "" {
+			return false
+		} else if dir != nil && c.name != "" {
+			stale[place{dir, c.name}] = true
+		}
+	}
+	for dir := range x.blind {
+		stale[place{dir.parent, filepath.Base(dir.path)}] = true
+	}
+	// Forget first, so that a moved directory gives up its watch before it
+	// asks for one under its new name.
+	for p := range stale {
+		x.forget(p.dir, p.name)
+	}
+	for p := range stale {
+		if p.dir.children == nil {
+			continue // forgotten with a directory above it
+		}
+		if info, err := os.Lstat(filepath.Join(p.dir.path, p.name)); err == nil {
+			x.visit(p.dir, p.name, info.Mode().Type())
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			x.giveUp(p.dir)
+		}
+	}
+	return true
+}
+
+// scan watches dir before reading it, so that no change falls between the two.
+func (x *Index) scan(dir *directory) {
+	dir.children = map[string]*directory{}
+	watch, ok := 0, x.watchLimit == 0 || len(x.watched) < x.watchLimit
+	if ok {
+		watch, ok = x.notifier.add(dir.path)
+	}
+	if ok && x.watched[watch] == nil {
+		dir.watch, x.watched[watch] = watch, dir
+	} else {
+		x.blind[dir] = true
+	}
+	listing, err := os.ReadDir(dir.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		x.giveUp(dir)
+		return
+	}
+	for _, item := range listing {
+		x.visit(dir, item.Name(), item.Type())
+	}
+}
+
+// giveUp hides a directory that cannot be read: a command might chmod it.
+func (x *Index) giveUp(dir *directory) {
+	x.blind[dir] = true
+	x.entries[dir.path] = Entry{dir.path, fs.ModeDir, tool.Secret}
+}
+
+func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
+	path := parent.path + string(filepath.Separator) + name
+	var protection tool.Protection
+	switch {
+	case kind.IsDir():
+		// A directory is judged by what it would hold: .env may be a virtualenv.
+		protection = x.classify(filepath.Join(path, "_"))
+	case kind == fs.ModeSymlink:
+		protection = max(x.classify(path), x.classify(filepath.Join(path, "_")))
+	default:
+		protection = x.classify(path)
+	}
+	if protection == tool.Secret || !parent.readOnly && (protection == tool.WriteProtected || name == ".git") {
+		x.entries[path] = Entry{path, kind, protection}
+		if parent.found == nil {
+			parent.found = map[string]bool{}
+		}
+		parent.found[name] = true
+	}
+	if kind.IsDir() && protection != tool.Secret {
+		child := &directory{path: path, parent: parent, readOnly: parent.readOnly || protection == tool.WriteProtected}
+		parent.children[name] = child
+		x.scan(child)
+	}
+}
+
+func (x *Index) forget(parent *directory, name string) {
+	delete(x.entries, filepath.Join(parent.path, name))
+	delete(parent.found, name)
+	dir := parent.children[name]
+	if dir == nil {
+		return
+	}
+	delete(parent.children, name)
+	for child := range dir.children {
+		x.forget(dir, child)
+	}
+	for file := range dir.found {
+		x.forget(dir, file)
+	}
+	if x.watched[dir.watch] == dir {
+		x.notifier.remove(dir.watch)
+		delete(x.watched, dir.watch)
+	}
+	delete(x.blind, dir)
+	dir.children = nil
+}
