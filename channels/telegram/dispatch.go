@@ -2,7 +2,6 @@ package telegram
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -19,11 +18,10 @@ const toastPatience = 8 * time.Second
 // listener is one run of Listen.
 type listener struct {
 	*Platform
-	handle             channels.Handler
-	window             *window
-	incoming, outgoing transport.Lanes
-	// replying outlives the run by a moment.
-	replying context.Context
+	handle   channels.Handler
+	window   *window
+	incoming transport.Lanes
+	outgoing *transport.Outbox
 }
 
 // dispatch queues an update for the handler, or reports false if there is
@@ -52,7 +50,7 @@ func (l *listener) dispatch(ctx context.Context, u update) bool {
 	default:
 		return false
 	}
-	respond := func(response channels.Response) { l.queue(event, response) }
+	respond := func(response channels.Response) { l.outgoing.Queue(event, response) }
 	if u.Press != nil {
 		respond = l.awaitToast(u.Press.ID, event)
 	}
@@ -79,7 +77,7 @@ func (l *listener) awaitToast(query string, event channels.Event) func(channels.
 			text := strings.TrimSpace(response.Message.Text.String())
 			l.outgoing.Go(func() {
 				if !l.answer(query, transport.Shorten(text, maxToastUnits)) {
-					l.queue(event, response)
+					l.outgoing.Queue(event, response)
 				}
 			})
 			return
@@ -87,7 +85,7 @@ func (l *listener) awaitToast(query string, event channels.Event) func(channels.
 		if unanswered {
 			l.outgoing.Go(func() { l.answer(query, "") })
 		}
-		l.queue(event, response)
+		l.outgoing.Queue(event, response)
 	}
 }
 
@@ -97,42 +95,11 @@ func (l *listener) answer(query, text string) bool {
 	params.AddNonEmpty("text", strings.ToValidUTF8(text, "\uFFFD"))
 	// A toast is gone before a sentence can be read.
 	params.AddBool("show_alert", transport.Units(text) > 40)
-	err := l.request(l.replying, "answers", call{method: "answerCallbackQuery", params: params})
+	err := l.request(l.outgoing.Context(), "answers", call{method: "answerCallbackQuery", params: params})
 	if err != nil {
 		l.log.Debug("cannot answer a button press", "error", err)
 	}
 	return err == nil
-}
-
-func (l *listener) queue(event channels.Event, response channels.Response) {
-	if transport.Silent(response.Message) {
-		return
-	}
-	queued := l.outgoing.Add(event.Chat, func() {
-		if err := l.deliver(l.replying, event, response); err != nil {
-			l.log.Warn("cannot deliver a response", "chat", event.Chat.ID, "error", err)
-		}
-	})
-	if !queued {
-		l.log.Warn("dropped a response: too many are waiting", "chat", event.Chat.ID)
-	}
-}
-
-func (l *listener) deliver(ctx context.Context, event channels.Event, response channels.Response) error {
-	message := response.Message
-	if response.Replace && event.Kind == channels.Pressed {
-		return l.Edit(ctx, event.Chat, event.Message, message)
-	}
-	if response.Private && event.Room.Group && event.From.ID != "" {
-		// A bot may write only to people who have written to it.
-		message.ReplyTo = 0
-		if _, err := l.Send(ctx, channels.Chat{ID: event.From.ID}, message); !errors.Is(err, channels.ErrUndeliverable) {
-			return err
-		}
-		message.ReplyTo = event.Message
-	}
-	_, err := l.Send(ctx, event.Chat, message)
-	return err
 }
 
 // relayMigrations passes on the migrations that Send and Edit come across.
@@ -142,10 +109,16 @@ func (l *listener) relayMigrations(ctx context.Context) {
 		case event := <-l.migrations:
 			l.incoming.Add(event.Chat, func() {
 				response, _ := transport.Offer(ctx, l.log, l.handle, event)
-				l.queue(event, response)
+				l.outgoing.Queue(event, response)
 			})
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// directChat returns the chat with a user. The bot may write there only if the
+// user has written first.
+func directChat(_ context.Context, user string) (channels.Chat, error) {
+	return channels.Chat{ID: user}, nil
 }

@@ -33,18 +33,16 @@ const (
 // Listen implements channels.Platform.
 func (p *Platform) Listen(ctx context.Context, handle channels.Handler) error {
 	ctx, stop := context.WithCancel(ctx)
-	replying, stopReplying := transport.Linger(ctx)
-	defer stopReplying()
-	l := &listener{Platform: p, handle: handle, replying: replying, window: newWindow()}
+	l := &listener{Platform: p, handle: handle, outgoing: transport.NewOutbox(ctx, p, directChat, p.log), window: newWindow()}
 	l.incoming.Go(func() { l.relayMigrations(ctx) })
 	err := l.poll(ctx)
 	stop()
 	l.incoming.Wait()
 	if err == nil && l.window.unconfirmed() {
 		// If this fails, the next run sees these updates again, which does no harm.
-		_, _ = l.fetch(replying, l.window.offset(), 0)
+		_, _ = l.fetch(l.outgoing.Context(), l.window.offset(), 0)
 	}
-	l.outgoing.Wait()
+	l.outgoing.Close()
 	p.client.CloseIdleConnections()
 	return err
 }

@@ -29,7 +29,7 @@ func render(message channels.Message) *page {
 	p := &page{}
 	spans := message.Text
 	if message.File != nil && strings.TrimSpace(spans.String()) == "" {
-		spans = channels.Text{{Text: message.File.Name}}
+		spans = channels.Text{{Text: transport.FileName(message.File)}}
 	}
 	for _, span := range spans {
 		text := strings.ToValidUTF8(span.Text, "\uFFFD")
@@ -151,11 +151,7 @@ func (p *page) body() string {
 // content returns the parameters that set a message's text and buttons, or
 // false if they do not fit.
 func content(message channels.Message) (tgbotapi.Params, bool) {
-	size := 0
-	for _, span := range message.Text {
-		size += len(span.Text)
-	}
-	if size > 4*maxTextUnits || transport.Silent(message) || !transport.ButtonsFit(message.Buttons) {
+	if transport.Bytes(message.Text) > 4*maxTextUnits || transport.Silent(message) || !transport.ButtonsFit(message.Buttons) {
 		return nil, false
 	}
 	p := render(message)

@@ -1,6 +1,7 @@
 package telegram
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -8,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	tgbotapi "github.com/go-telegram-bot-api/telegram-bot-api/v5"
@@ -130,11 +130,10 @@ func (b boundClient) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := string(body)
 	if response.StatusCode != http.StatusOK && !json.Valid(body) {
 		return nil, errors.New("HTTP " + response.Status)
 	}
-	response.Body = io.NopCloser(strings.NewReader(text))
+	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
 }
 

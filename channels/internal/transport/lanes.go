@@ -3,9 +3,7 @@
 package transport
 
 import (
-	"context"
 	"sync"
-	"time"
 
 	"elfbot/channels"
 )
@@ -60,11 +58,3 @@ func (l *Lanes) Go(job func()) { l.running.Go(job) }
 
 // Wait returns when every job has ended.
 func (l *Lanes) Wait() { l.running.Wait() }
-
-// Linger returns a context that ends a moment after ctx, so that the responses
-// to events already handled still go out at shutdown.
-func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })
-	return lingering, cancel
-}

@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ type hold struct {
 	waiters int
 }
 
+func (h *hold) over() bool { return h.waiters == 0 && time.Until(h.until) <= 0 }
+
 // Hold keeps requests under key back for d.
 func (p *Pacer) Hold(key string, d time.Duration) {
 	p.mu.Lock()
@@ -37,6 +40,7 @@ func (p *Pacer) Hold(key string, d time.Duration) {
 		p.holds = map[string]*hold{}
 	}
 	if p.holds[key] == nil {
+		maps.DeleteFunc(p.holds, func(_ string, held *hold) bool { return held.over() })
 		p.holds[key] = &hold{turn: make(chan struct{}, 1)}
 	}
 	if until := time.Now().Add(d); until.After(p.holds[key].until) {
@@ -84,6 +88,14 @@ func (p *Pacer) Pass(ctx context.Context, key string, request func() error) erro
 	return ctx.Err()
 }
 
+// Wait returns when the hold on key, if any, has ended, or ctx has.
+func (p *Pacer) Wait(ctx context.Context, key string) {
+	if held := p.join(key); held != nil {
+		defer p.leave(key, held)
+		Sleep(ctx, p.remaining(held))
+	}
+}
+
 func (p *Pacer) remaining(held *hold) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -103,7 +115,7 @@ func (p *Pacer) join(key string) *hold {
 func (p *Pacer) leave(key string, held *hold) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if held.waiters--; held.waiters == 0 && time.Until(held.until) <= 0 {
+	if held.waiters--; held.over() {
 		delete(p.holds, key)
 	}
 }

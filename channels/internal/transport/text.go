@@ -1,8 +1,10 @@
 package transport
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 
 	"elfbot/channels"
@@ -98,4 +100,23 @@ func wordAt(text string, at int) bool {
 	}
 	c := text[at]
 	return c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+}
+
+// FileName returns a name for the file that is safe in an upload's header.
+func FileName(file *channels.File) string {
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || strings.ContainsRune(`/\"`, r) {
+			return '_'
+		}
+		return r
+	}, file.Name), "attachment.txt")
+}
+
+// Bytes measures text without building it, so that a huge one is refused quickly.
+func Bytes(text channels.Text) int {
+	size := 0
+	for _, span := range text {
+		size += len(span.Text)
+	}
+	return size
 }

@@ -1,0 +1,152 @@
+// Package discord connects to Discord's REST API and gateway.
+package discord
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bwmarrin/discordgo"
+
+	"elfbot/channels"
+	"elfbot/channels/internal/transport"
+)
+
+// Settings is the [discord] section of the config.
+type Settings struct {
+	Token    string `toml:"token"`
+	TokenEnv string `toml:"token_env"`
+	// APIURL names a proxy. It may end in /api or /api/v9.
+	APIURL string `toml:"api_url"`
+}
+
+// DefaultSettings uses the public service, and has no token.
+func DefaultSettings() Settings { return Settings{APIURL: "https://discord.com"} }
+
+// Validate checks the form of the settings. An empty token is valid: the platform is off.
+func (s Settings) Validate() error { return transport.ValidateSettings(s.token(), s.APIURL) }
+
+// token drops the prefix that many guides put before it.
+func (s Settings) token() string { return strings.TrimPrefix(s.Token, "Bot ") }
+
+// Platform is a Discord bot.
+type Platform struct {
+	token   string
+	base    string
+	log     *slog.Logger
+	session *discordgo.Session
+	pool    *http.Transport
+	pacer   transport.Pacer
+	quota   *identifyQuota
+	self    atomic.Pointer[account]
+	// hearsAll is set while the bot has the content intent.
+	hearsAll atomic.Bool
+
+	mu     sync.Mutex
+	places map[string]place
+}
+
+type account struct{ user, application string }
+
+var (
+	_ channels.Platform  = (*Platform)(nil)
+	_ channels.Diagnoser = (*Platform)(nil)
+)
+
+// New prepares a bot. It makes no request.
+func New(settings Settings, log *slog.Logger) *Platform {
+	session, _ := discordgo.New("Bot " + settings.token()) // It never fails.
+	// The library's own retries and waits ignore contexts, and its log ignores ours.
+	session.MaxRestRetries, session.ShouldRetryOnRateLimit, session.LogLevel = 0, false, -1
+	base := cmp.Or(settings.APIURL, DefaultSettings().APIURL)
+	p := &Platform{
+		token:   settings.token(),
+		base:    regexp.MustCompile(`(/api(/v\d+)?)?/*$`).ReplaceAllString(base, ""),
+		log:     log.With("platform", "discord"),
+		session: session,
+		pool:    transport.NewHTTP(),
+		quota:   newIdentifyQuota(),
+		places:  map[string]place{},
+	}
+	p.self.Store(&account{})
+	return p
+}
+
+// Name implements channels.Platform.
+func (p *Platform) Name() string { return "discord" }
+
+var errToken = fmt.Errorf("%w: Discord refuses the bot token; make a new one in the Developer Portal under Bot, Reset Token", channels.ErrFatal)
+
+// neededPermissions is all that the bot asks of a server.
+const neededPermissions = discordgo.PermissionViewChannel | discordgo.PermissionSendMessages |
+	discordgo.PermissionSendMessagesInThreads | discordgo.PermissionAttachFiles | discordgo.PermissionReadMessageHistory
+
+// Connect implements channels.Platform.
+func (p *Platform) Connect(ctx context.Context) (channels.Bot, error) {
+	var user discordgo.User
+	err := p.request(ctx, call{method: http.MethodGet, path: "users/@me", result: &user})
+	if errors.Is(err, channels.ErrUndeliverable) {
+		err = fmt.Errorf("%w: Discord does not say who the bot is (%s); check api_url", channels.ErrFatal, refusalIn(err).reason)
+	}
+	if err != nil {
+		return channels.Bot{}, err
+	}
+	// Only very old bots have an application id that differs from their user id.
+	self := &account{user: user.ID, application: user.ID}
+	if app, err := p.application(ctx); err == nil {
+		self.application = cmp.Or(app.ID, user.ID)
+		p.hearsAll.Store(app.hasContentIntent())
+	}
+	p.self.Store(self)
+	invite := fmt.Sprintf("https://discord.com/oauth2/authorize?client_id=%s&scope=bot+applications.commands&permissions=%d",
+		self.application, int64(neededPermissions))
+	return channels.Bot{ID: user.ID, Name: user.Username, InviteURL: invite}, nil
+}
+
+type application struct {
+	ID    string `json:"id"`
+	Flags int64  `json:"flags"`
+	// Endpoint, if set, gets the interactions in place of the gateway.
+	Endpoint string `json:"interactions_endpoint_url"`
+}
+
+// hasContentIntent reads the flags for verified and for small bots.
+func (a application) hasContentIntent() bool { return a.Flags&(1<<18|1<<19) != 0 }
+
+func (p *Platform) application(ctx context.Context) (application, error) {
+	var app application
+	err := p.lookUp(ctx, "applications/@me", &app)
+	return app, err
+}
+
+// Typing implements channels.Platform.
+func (p *Platform) Typing(ctx context.Context, chat channels.Chat) error {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return p.request(ctx, call{method: http.MethodPost, path: channelPath(chat) + "/typing"})
+}
+
+// SetCommands implements channels.Platform.
+func (p *Platform) SetCommands(ctx context.Context, commands []channels.Command) error {
+	menu := make([]discordgo.ApplicationCommand, len(commands))
+	for i, command := range commands {
+		menu[i] = discordgo.ApplicationCommand{
+			Type: discordgo.ChatApplicationCommand, Name: command.Name,
+			Description: transport.Shorten(cmp.Or(command.Description, command.Name), 100),
+			Options:     []*discordgo.ApplicationCommandOption{},
+		}
+		if command.Usage != "" {
+			menu[i].Options = append(menu[i].Options, &discordgo.ApplicationCommandOption{
+				Type: discordgo.ApplicationCommandOptionString, Name: "text", Description: transport.Shorten(command.Usage, 100),
+			})
+		}
+	}
+	return p.request(ctx, call{method: http.MethodPut, path: "applications/" + p.self.Load().application + "/commands", body: menu})
+}

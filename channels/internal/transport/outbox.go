@@ -1,0 +1,80 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"elfbot/channels"
+)
+
+// DirectChat finds the bot's direct chat with a user.
+type DirectChat func(ctx context.Context, user string) (channels.Chat, error)
+
+// Outbox delivers responses as ordinary messages, away from the path of
+// incoming events, so that a flood wait holds up only its own chat's responses.
+type Outbox struct {
+	platform channels.Platform
+	direct   DirectChat
+	log      *slog.Logger
+	lanes    Lanes
+	ctx      context.Context
+	cancel   context.CancelFunc
+}
+
+// NewOutbox returns an outbox that works until a moment after ctx ends, so
+// that the responses to events already handled still go out at shutdown.
+func NewOutbox(ctx context.Context, platform channels.Platform, direct DirectChat, log *slog.Logger) *Outbox {
+	o := &Outbox{platform: platform, direct: direct, log: log}
+	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, o.cancel) })
+	return o
+}
+
+// Context lasts as long as the outbox works.
+func (o *Outbox) Context() context.Context { return o.ctx }
+
+// Go runs a job that Close waits for.
+func (o *Outbox) Go(job func()) { o.lanes.Go(job) }
+
+// Close waits for what is on its way.
+func (o *Outbox) Close() {
+	o.lanes.Wait()
+	o.cancel()
+}
+
+// Queue delivers the response to an event, after the earlier ones of its chat.
+func (o *Outbox) Queue(event channels.Event, response channels.Response) {
+	if Silent(response.Message) || event.Chat.ID == "" {
+		return
+	}
+	queued := o.lanes.Add(event.Chat, func() {
+		if err := o.deliver(event, response); err != nil {
+			o.log.Warn("cannot deliver a response", "chat", event.Chat.ID, "error", err)
+		}
+	})
+	if !queued {
+		o.log.Warn("dropped a response: too many are waiting", "chat", event.Chat.ID)
+	}
+}
+
+func (o *Outbox) deliver(event channels.Event, response channels.Response) error {
+	message := response.Message
+	if response.Replace && event.Kind == channels.Pressed {
+		return o.platform.Edit(o.ctx, event.Chat, event.Message, message)
+	}
+	if response.Private && event.Room.Group && event.From.ID != "" {
+		message.ReplyTo = 0
+		chat, err := o.direct(o.ctx, event.From.ID)
+		if err == nil {
+			_, err = o.platform.Send(o.ctx, chat, message)
+		}
+		if !errors.Is(err, channels.ErrUndeliverable) {
+			return err
+		}
+		message.ReplyTo = event.Message
+	}
+	_, err := o.platform.Send(o.ctx, event.Chat, message)
+	return err
+}

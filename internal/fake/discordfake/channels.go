@@ -1,0 +1,215 @@
+package discordfake
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"strconv"
+	"sync"
+	"unicode/utf8"
+
+	"elfbot/channels"
+)
+
+type channel struct {
+	id string
+	// person is set for a direct chat, and parent for a thread.
+	person   string
+	parent   *channel
+	hearsAll bool
+	removed  bool
+	muted    bool
+	messages map[string]*message
+}
+
+const (
+	permissionSend = 1<<11 | 1<<38
+	permissionRest = 1<<10 | 1<<15 | 1<<16
+)
+
+func botUser() object { return object{"id": BotID, "username": "elf", "bot": true} }
+
+func person(id string) object { return object{"id": id, "username": "user" + id} }
+
+func guild() object {
+	return object{"id": GuildID, "owner_id": "1", "roles": []object{
+		{"id": GuildID, "name": "@everyone", "permissions": "0"},
+		{"id": BotRoleID, "name": "elf", "permissions": strconv.FormatInt(permissionSend|permissionRest, 10), "tags": object{"bot_id": BotID}},
+	}}
+}
+
+// root is the channel whose settings apply.
+func (c *channel) root() *channel { return cmp.Or(c.parent, c) }
+
+func (c *channel) chat() channels.Chat {
+	if c.parent != nil {
+		return channels.Chat{ID: c.parent.id, Thread: c.id}
+	}
+	return channels.Chat{ID: c.id}
+}
+
+func (c *channel) wire() object {
+	switch {
+	case c.person != "":
+		return object{"id": c.id, "type": 1, "recipients": []object{person(c.person)}}
+	case c.parent != nil:
+		return object{"id": c.id, "type": 11, "guild_id": GuildID, "parent_id": c.parent.id}
+	}
+	wire := object{"id": c.id, "type": 0, "guild_id": GuildID, "parent_id": "900000000000000005"} // Its category.
+	if c.muted {
+		wire["permission_overwrites"] = []object{{"id": BotRoleID, "type": 0, "allow": "0", "deny": strconv.FormatInt(permissionSend, 10)}}
+	}
+	return wire
+}
+
+func (s *Server) channel(chat channels.Chat) *channel {
+	return s.channels[cmp.Or(chat.Thread, chat.ID)]
+}
+
+// add makes a channel without telling the bot, which must then look it up.
+func (s *Server) add(c *channel) *channel {
+	c.id, c.messages = snowflake(s.nextID()), map[string]*message{}
+	s.channels[c.id] = c
+	return c
+}
+
+func (s *Server) direct(user string) *channel {
+	for _, c := range s.channels {
+		if c.person == user {
+			return c
+		}
+	}
+	// Direct messages stay closed until the user opens them.
+	return s.add(&channel{person: user, hearsAll: true, muted: true})
+}
+
+// AddDirect implements fake.Platform. Until it is called, the bot cannot write to the user.
+func (s *Server) AddDirect(user string) (chat channels.Chat) {
+	s.change(func() {
+		c := s.direct(user)
+		c.muted, chat = false, c.chat()
+	})
+	return chat
+}
+
+// AddGroup implements fake.Platform. The content intent belongs to the whole
+// bot, so it is refused when there are groups and none of them hears all.
+func (s *Server) AddGroup(hearsAll bool) (chat channels.Chat) {
+	s.change(func() { chat = s.add(&channel{hearsAll: hearsAll}).chat() })
+	return chat
+}
+
+// AddThread implements fake.Platform.
+func (s *Server) AddThread(group channels.Chat) (chat channels.Chat) {
+	s.change(func() { chat = s.add(&channel{parent: s.channels[group.ID]}).chat() })
+	return chat
+}
+
+// RemoveBot implements fake.Platform.
+func (s *Server) RemoveBot(chat channels.Chat) {
+	s.change(func() {
+		c := s.channels[chat.ID]
+		c.removed, c.muted = c.person == "", true
+	})
+}
+
+// Mute takes away the bot's right to post in a group.
+func (s *Server) Mute(group channels.Chat) { s.change(func() { s.channels[group.ID].muted = true }) }
+
+// SetRoles gives a member of the server these roles.
+func (s *Server) SetRoles(user string, roles ...string) { s.change(func() { s.roles[user] = roles }) }
+
+// DenyContentIntent makes the gateway close with 4014 when asked for it.
+func (s *Server) DenyContentIntent() { s.change(func() { s.noIntent = true }) }
+
+// RevokeToken makes every request and session fail.
+func (s *Server) RevokeToken() { s.change(func() { s.revoked = true; s.cutAll() }) }
+
+// CoreOnly makes the optional routes unknown, as on a minimal proxy.
+func (s *Server) CoreOnly() { s.change(func() { s.coreOnly = true }) }
+
+// Menu returns the names of the registered commands.
+func (s *Server) Menu() (names []string) {
+	s.change(func() { names = s.menu })
+	return names
+}
+
+func (s *Server) grantsContent() bool {
+	groups, hearing := false, false
+	for _, c := range s.channels {
+		if c.person == "" {
+			groups, hearing = true, hearing || c.hearsAll
+		}
+	}
+	return !s.noIntent && (hearing || !groups)
+}
+
+func (s *Server) inChannel(act func(request, *channel) reply) func(request) reply {
+	return func(r request) reply {
+		c := s.channels[r.PathValue("channel")]
+		switch {
+		case c == nil:
+			return refuse(http.StatusNotFound, 10003, "Unknown Channel")
+		case c.root().removed:
+			return refuse(http.StatusForbidden, 50001, "Missing Access")
+		case r.Method == http.MethodPost && c.muted && c.person != "":
+			return refuse(http.StatusForbidden, 50007, "Cannot send messages to this user")
+		case r.Method == http.MethodPost && c.root().muted:
+			return refuse(http.StatusForbidden, 50013, "Missing Permissions")
+		}
+		return act(r, c)
+	}
+}
+
+func (s *Server) openDirect(r request) reply {
+	var body struct {
+		User string `json:"recipient_id"`
+	}
+	if json.Unmarshal(r.json, &body) != nil || body.User == "" {
+		return s.violate("recipient_id is required")
+	}
+	return succeed(s.direct(body.User).wire())
+}
+
+func (s *Server) describeApplication(request) reply {
+	if s.grantsContent() {
+		return succeed(object{"id": appID, "flags": 1 << 19})
+	}
+	return succeed(object{"id": appID, "flags": 0})
+}
+
+type command struct {
+	Name, Description string
+	Options           []command
+}
+
+var commandName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\pN]{1,32}$`) })
+
+func (c command) valid() bool {
+	for _, option := range c.Options {
+		if !option.valid() {
+			return false
+		}
+	}
+	return commandName().MatchString(c.Name) && c.Description != "" && utf8.RuneCountInString(c.Description) <= 100
+}
+
+func (s *Server) setCommands(r request) reply {
+	if r.PathValue("app") != appID {
+		return refuse(http.StatusForbidden, 20012, "You are not authorized to perform this action on this application")
+	}
+	var commands []command
+	if json.Unmarshal(r.json, &commands) != nil || len(commands) > 100 {
+		return s.violate("the commands must be a list of at most 100")
+	}
+	var menu []string
+	for _, c := range commands {
+		if !c.valid() {
+			return s.violate("a name or description of command " + c.Name + " is invalid")
+		}
+		menu = append(menu, c.Name)
+	}
+	s.menu = menu
+	return succeed(json.RawMessage(r.json))
+}
