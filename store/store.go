@@ -2,9 +2,28 @@
 // with serializable transactions, kept in bbolt or in Redis.
 package store
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+var (
+	// ErrClosed is returned by a Store after Close.
+	ErrClosed = errors.New("the store is closed")
+	// ErrUncertain is wrapped by the error of an Update that may have been kept
+	// all the same, because the store stopped answering in mid-commit. After any
+	// other error, nothing was kept.
+	ErrUncertain = errors.New("the write may or may not have been kept")
+)
+
+// MaxKey is the most bytes that a table's name and a key may have together.
+const MaxKey = 16 << 10
 
 // Store runs transactions. It is safe for concurrent use.
+//
+// Only the last run of a transaction's function counts. An earlier run may be
+// shown stale or missing values, so it must have no effect outside the
+// transaction. A panic in the function is returned as an error.
 type Store interface {
 	// View runs read on a consistent state that includes every Update that has
 	// returned. It may run read more than once.
@@ -13,6 +32,7 @@ type Store interface {
 	// returns an error, none of them is kept. Concurrent updates share one
 	// commit, so change must be quick, must not call the Store, and may run
 	// more than once: it should set its results afresh each time.
+	// Once change has begun to run, Update waits for the outcome even if ctx ends.
 	Update(ctx context.Context, change func(Tx) error) error
 	// Watch returns a channel that receives after any process commits a
 	// Signal of topic. Wake-ups may be merged or spurious, but are not lost.

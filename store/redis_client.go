@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"elfbot/tool"
+)
+
+// go-redis would write to stderr what it also returns as errors.
+var silenceRedis = sync.OnceFunc(logging.Disable)
+
+// redisClient reaches the one primary that holds the store's keys.
+type redisClient struct {
+	redis.UniversalClient
+	options  redis.UniversalOptions
+	settings Settings
+	log      *slog.Logger
+	down     atomic.Bool
+}
+
+func newRedisClient(settings Settings, log *slog.Logger) (*redisClient, error) {
+	silenceRedis()
+	parsed, err := settings.parseURL()
+	if err != nil {
+		return nil, err
+	}
+	if err := loadTLS(parsed.TLSConfig, settings); err != nil {
+		return nil, err
+	}
+	// Half the time, so that a request on a dead connection gets a second try.
+	patience := settings.Timeout.Std() / 2
+	c := &redisClient{settings: settings, log: log, options: redis.UniversalOptions{
+		Addrs: settings.Addresses(), DB: parsed.DB, TLSConfig: parsed.TLSConfig,
+		Username: parsed.Username, Password: parsed.Password,
+		MasterName: settings.SentinelMaster, SentinelPassword: settings.SentinelPassword,
+		DialTimeout: patience, ReadTimeout: patience, WriteTimeout: patience, ContextTimeoutEnabled: true,
+		// Retrying is left to do, since a commit has to know whether it was sent before.
+		MaxRetries: -1, DialerRetries: 1,
+		Protocol: 2, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}}
+	switch {
+	case settings.Cluster:
+		c.UniversalClient = redis.NewClusterClient(c.options.Cluster())
+	case settings.SentinelMaster != "":
+		c.UniversalClient = redis.NewFailoverClient(c.options.Failover())
+	default:
+		options := c.options.Simple()
+		options.Network = parsed.Network
+		c.UniversalClient = redis.NewClient(options)
+	}
+	return c, nil
+}
+
+func loadTLS(config *tls.Config, settings Settings) error {
+	if config == nil {
+		return nil
+	}
+	config.ServerName = "" // each node is checked against the name that it is dialled by
+	if settings.TLSCAFile != "" {
+		pem, err := os.ReadFile(settings.TLSCAFile)
+		if err != nil {
+			return tool.BadField("tls_ca_file", "cannot be read: %v", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return tool.BadField("tls_ca_file", "holds no certificate; give a PEM file")
+		}
+	}
+	if settings.TLSCertFile != "" {
+		pair, err := tls.LoadX509KeyPair(settings.TLSCertFile, settings.TLSKeyFile)
+		if err != nil {
+			return tool.BadField("tls_cert_file", "cannot be loaded with tls_key_file: %v", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return nil
+}
+
+// key names a Redis key. The braces put all of them in one cluster slot.
+func (c *redisClient) key(name string) string { return "{" + c.settings.Prefix + "}:" + name }
+
+// do sends a request to the primary, and again while the fault may pass, up to the timeout.
+func (c *redisClient) do(ctx context.Context, request func(context.Context, *redis.Client) error) error {
+	deadline := time.Now().Add(c.settings.Timeout.Std())
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	pause := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3, MaxInterval: 200 * time.Millisecond}
+	for {
+		err := c.try(limited, request)
+		switch {
+		case err == nil:
+			if c.down.Load() && c.down.Swap(false) {
+				c.log.InfoContext(ctx, "Redis answers again")
+			}
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, redis.ErrClosed):
+			return ErrClosed
+		}
+		err = fmt.Errorf("the Redis at %s: %w", c.options.Addrs[0], err)
+		if !mayPass(err) {
+			return err
+		}
+		wait := pause.NextBackOff()
+		if time.Until(deadline) < 2*wait {
+			if !c.down.Swap(true) {
+				c.log.WarnContext(ctx, "Redis does not answer", "error", err)
+			}
+			return err
+		}
+		time.Sleep(wait)
+	}
+}
+
+func (c *redisClient) try(ctx context.Context, request func(context.Context, *redis.Client) error) error {
+	cluster, clustered := c.UniversalClient.(*redis.ClusterClient)
+	if !clustered {
+		return request(ctx, c.UniversalClient.(*redis.Client))
+	}
+	primary, err := cluster.MasterForKey(ctx, c.key(""))
+	if err == nil {
+		err = request(ctx, primary)
+	}
+	if err != nil {
+		cluster.ReloadState(ctx)
+	}
+	return err
+}
+
+// mayPass tells an outage or a failover from a refusal that will be repeated.
+func mayPass(err error) bool {
+	var untrusted *tls.CertificateVerificationError
+	if errors.As(err, &untrusted) {
+		return false
+	}
+	var reply redis.Error
+	if !errors.As(err, &reply) {
+		return true
+	}
+	passing := []string{"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS", "MOVED ", "ASK ", "BUSY ", "UNBLOCKED", "NOSCRIPT", "max number of clients"}
+	return slices.ContainsFunc(passing, func(code string) bool { return strings.Contains(reply.Error(), code) })
+}

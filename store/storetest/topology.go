@@ -1,0 +1,113 @@
+package storetest
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"elfbot/store"
+)
+
+// SentinelMaster is the value for store.sentinel_master.
+const SentinelMaster = "elfbot"
+
+// SentinelGroup is a primary, its replica and a sentinel.
+type SentinelGroup struct {
+	// URL is the value for store.redis_url: the sentinel's.
+	URL              string
+	Primary, Replica *Server
+	sentinel         *Server
+}
+
+// Sentinel starts a group, and returns once it could fail over.
+func Sentinel(t testing.TB) *SentinelGroup {
+	t.Helper()
+	g := &SentinelGroup{Primary: Redis(t)}
+	g.Replica = g.Primary.Replica()
+	g.sentinel = start(t, []string{
+		"sentinel monitor " + SentinelMaster + " 127.0.0.1 " + g.Primary.port() + " 1",
+		"sentinel down-after-milliseconds " + SentinelMaster + " 2000",
+		"sentinel failover-timeout " + SentinelMaster + " 4000",
+	}, "--sentinel")
+	g.URL = g.sentinel.URL
+	g.awaitKnownReplica()
+	return g
+}
+
+// Settings returns the [store] section for this group.
+func (g *SentinelGroup) Settings() store.Settings {
+	settings := g.sentinel.Settings()
+	settings.SentinelMaster = SentinelMaster
+	return settings
+}
+
+// Failover kills the primary and waits until the sentinel has promoted the
+// replica. The old primary then comes back as the replica.
+func (g *SentinelGroup) Failover() {
+	t := g.sentinel.t
+	t.Helper()
+	g.awaitKnownReplica()
+	g.Primary.Kill()
+	await(t, "the failover", func() bool {
+		address, _ := g.sentinel.Client.Do(context.Background(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", SentinelMaster).StringSlice()
+		return len(address) == 2 && net.JoinHostPort(address[0], address[1]) == g.Replica.Addr
+	})
+	g.Primary, g.Replica = g.Replica, g.Primary
+	g.Replica.flags = []string{"--replicaof", "127.0.0.1", g.Primary.port()}
+	g.Replica.Restart()
+	g.Primary.AwaitReplicas(1)
+}
+
+func (g *SentinelGroup) awaitKnownReplica() {
+	client := redis.NewSentinelClient(&redis.Options{Addr: g.sentinel.Addr})
+	defer client.Close()
+	await(g.sentinel.t, "the sentinel to see the replica", func() bool {
+		return slices.ContainsFunc(client.Replicas(context.Background(), SentinelMaster).Val(), func(replica map[string]string) bool {
+			return replica["port"] == g.Replica.port() && replica["flags"] == "slave" && replica["master-link-status"] == "ok"
+		})
+	})
+}
+
+// ClusterGroup is a Redis Cluster of three primaries.
+type ClusterGroup struct {
+	// URL is the value for store.redis_url: the first node's.
+	URL   string
+	Nodes []*Server
+}
+
+// Cluster starts a cluster, and returns once every node serves.
+func Cluster(t testing.TB) *ClusterGroup {
+	t.Helper()
+	const nodes, slots = 3, 16384
+	ctx := context.Background()
+	g := &ClusterGroup{}
+	for i := range nodes {
+		bus := FreePort(t)
+		node := Redis(t, "cluster-enabled yes", "cluster-port "+bus)
+		if err := node.Client.ClusterAddSlotsRange(ctx, i*slots/nodes, (i+1)*slots/nodes-1).Err(); err != nil {
+			t.Fatal(err)
+		}
+		for _, other := range g.Nodes {
+			if err := other.Client.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", node.port(), bus).Err(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		g.Nodes = append(g.Nodes, node)
+	}
+	for _, node := range g.Nodes {
+		await(t, "the cluster", func() bool { return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+	}
+	g.URL = g.Nodes[0].URL
+	return g
+}
+
+// Settings returns the [store] section for this cluster.
+func (g *ClusterGroup) Settings() store.Settings {
+	settings := g.Nodes[0].Settings()
+	settings.Cluster = true
+	return settings
+}
