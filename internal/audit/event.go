@@ -33,7 +33,21 @@ const (
 	AdminChange       Type = "admin_change"
 	AccessRefused     Type = "access_refused"
 	EmergencyStop     Type = "emergency_stop"
+	// Gap is written by the trail itself, when it finds that it has lost records.
+	Gap Type = "audit_gap"
 )
+
+func (t Type) severity() Severity {
+	switch t {
+	case InjectionDetected, EmergencyStop, Gap:
+		return Critical
+	case FirewallBlock, CommandBlocked, PermissionDenied, PermissionTimeout, RateLimited,
+		RoleChanged, UserDeleted, AdminChange, AccessRefused:
+		return Warn
+	default:
+		return Info
+	}
+}
 
 // Severity is how much attention an event deserves.
 type Severity string

@@ -1,0 +1,108 @@
+package audit
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"time"
+
+	"elfbot/store"
+)
+
+const (
+	anchorInterval = time.Second
+	pruneInterval  = time.Minute
+	// pruneBatch keeps each deletion short, since calls share its commit.
+	pruneBatch = 200
+)
+
+// Run keeps the anchor within a second of the head, and prunes once a minute,
+// until ctx ends. Let it return before closing the store.
+func (l *Log) Run(ctx context.Context, log *slog.Logger) {
+	appended, stop := l.store.Watch(topic)
+	defer stop()
+	pruning := time.NewTicker(pruneInterval)
+	defer pruning.Stop()
+	try := func(ctx context.Context, job func(context.Context) error) {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			log.WarnContext(ctx, "cannot look after the audit trail", "error", err)
+		}
+	}
+	try(ctx, l.Prune)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-pruning.C:
+			try(ctx, l.Prune)
+		case <-appended:
+			select {
+			case <-ctx.Done():
+			case <-time.After(anchorInterval):
+				try(ctx, l.Anchor)
+			}
+		}
+	}
+	try(context.WithoutCancel(ctx), l.Anchor)
+}
+
+// Prune removes the oldest records that are past the settings' bounds, and
+// moves the signed floor from which Verify starts.
+func (l *Log) Prune(ctx context.Context) error {
+	// First, since the anchor cannot be checked once its record is gone.
+	if err := l.Anchor(ctx); err != nil {
+		return err
+	}
+	for more := true; more; {
+		err := l.store.Update(ctx, func(tx store.Tx) (err error) {
+			more, err = l.pruneSome(tx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) pruneSome(tx store.Tx) (more bool, err error) {
+	head, _, err := l.signer.readMark(tx, headKey)
+	if err != nil {
+		return false, err
+	}
+	floor, _, err := l.signer.readMark(tx, floorKey)
+	if err != nil {
+		return false, err
+	}
+	var lastSeq, lastClock int64 = 0, math.MinInt64
+	if l.settings.MaxRecords > 0 {
+		lastSeq = head.seq - l.settings.MaxRecords
+	}
+	if l.settings.MaxAge > 0 {
+		lastClock = time.Now().Add(-l.settings.MaxAge.Std()).UnixNano()
+	}
+	// Only an authentic record can show that it and all before it are due.
+	// Otherwise a forged date would get a record removed without trace.
+	var keys []string
+	var due int
+	err = tx.Scan(recordTable, store.Span{After: store.Ordinal(floor.seq)}, func(key string, raw []byte) bool {
+		keys = append(keys, key)
+		event, authentic := l.signer.authentic(raw)
+		if !authentic || key != store.Ordinal(event.Seq) {
+			return true
+		}
+		stored := record(raw)
+		if event.Seq > lastSeq && stored.clock() > lastClock {
+			return false
+		}
+		due, floor = len(keys), mark{seq: event.Seq, record: stored.signature(), clock: stored.clock()}
+		return due < pruneBatch
+	})
+	if err != nil || due == 0 {
+		return false, err
+	}
+	for _, key := range keys[:due] {
+		tx.Delete(recordTable, key)
+	}
+	tx.Put(stateTable, floorKey, l.signer.encodeMark(floorKey, floor))
+	return due >= pruneBatch, nil
+}
