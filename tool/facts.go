@@ -5,22 +5,144 @@ type Facts struct {
 	// Parts has one entry for each program that would run, or a single entry
 	// for a tool other than Bash.
 	Parts []Part `json:"parts"`
+	// Fault is set when the command could not be analysed; Parts is then empty.
+	Fault *Fault `json:"fault,omitempty"`
+}
+
+// Fault says why a command could not be analysed.
+type Fault struct {
+	// Position is "line:column" for a syntax error, and empty for a limit.
+	Position string `json:"position,omitempty"`
+	Problem  string `json:"problem"`
 }
 
 // Part is one program run, or one use of a tool.
 type Part struct {
 	// Text is the part as it was written.
-	Text    string    `json:"text"`
+	Text string `json:"text"`
+	// Program is empty for what the shell does by itself, such as an assignment.
 	Program string    `json:"program"`
 	Verb    string    `json:"verb,omitempty"`
 	Paths   []PathUse `json:"paths,omitempty"`
 	Network bool      `json:"network,omitempty"`
+	Effect  Effect    `json:"effect"`
+	// Unknown is the flag, variable or word that may make the part do more
+	// than Effect and Paths say.
+	Unknown string `json:"unknown,omitempty"`
+	// Executable is the absolute path of a program that was called by path.
+	Executable string `json:"executable,omitempty"`
+	// Local is set when Executable lies where the agent could have put it.
+	Local bool `json:"local,omitempty"`
+	// Remote is the git remote or the host that the part talks to.
+	Remote string `json:"remote,omitempty"`
+	// Forced is set when the part forces, discards or publishes something.
+	Forced bool `json:"forced,omitempty"`
+	// Scripts are the files whose content defines what runs.
+	Scripts []string `json:"-"`
+	// Construct is the first piece of syntax, or argument, in the part that a
+	// strict policy refuses.
+	Construct Construct `json:"-"`
 }
+
+// Effect is the most that a part is known to do. Later values are graver.
+type Effect uint8
+
+// The effects.
+const (
+	EffectUnset Effect = iota
+	EffectShell
+	EffectRead
+	EffectEnvironment
+	EffectEdit
+	EffectWrite
+	EffectDelete
+	EffectCode
+	EffectUnlisted
+	EffectForeign
+	EffectChange
+	EffectHighRisk
+	EffectAdmin
+	EffectDestructive
+)
+
+var effectNames = []string{
+	EffectUnset:       "unknown",
+	EffectShell:       "only changes the shell's state",
+	EffectRead:        "only reads",
+	EffectEnvironment: "reads environment variables",
+	EffectEdit:        "edits files",
+	EffectWrite:       "writes or stages the named files",
+	EffectDelete:      "deletes files or changes their mode",
+	EffectCode:        "runs code whose effects are not in the text",
+	EffectUnlisted:    "runs a program that elfbot does not know",
+	EffectForeign:     "uses a tool that elfbot does not know",
+	EffectChange:      "changes a repository, packages or a service",
+	EffectHighRisk:    "runs a high-risk program",
+	EffectAdmin:       "administers elfbot",
+	EffectDestructive: "destroys the system or its data",
+}
+
+// String describes the effect in a few words.
+func (e Effect) String() string { return effectNames[e] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (e Effect) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Effect) UnmarshalText(text []byte) error { return parseName(e, effectNames, text) }
+
+// Construct is shell syntax, or an argument, that a strict policy refuses.
+type Construct string
+
+// The constructs.
+const (
+	ConstructSubstitution Construct = "$(…)"
+	ConstructRedirect     Construct = "< >"
+	ConstructTee          Construct = "tee"
+	ConstructBackground   Construct = "&"
+	ConstructFindExec     Construct = "find -exec"
+	ConstructGitConfig    Construct = "git config"
+)
+
+// Gap stands, in an unresolved path, for the text that is not known.
+const Gap = "…"
 
 // PathUse is a path that a part touches.
 type PathUse struct {
+	// Path is absolute, with forward slashes, unless it is Unresolved or starts
+	// with another user's "~". It keeps any "..", whose meaning depends on links.
 	Path   string `json:"path"`
 	Access Access `json:"access"`
+	// Glob is set when Path is a pattern, in which a backslash quotes.
+	Glob bool `json:"glob,omitempty"`
+	// Tree is set when everything below Path is touched too.
+	Tree *Tree `json:"recursive,omitempty"`
+	// Unresolved is set when Path holds a Gap, or its directory is not known.
+	Unresolved bool `json:"unresolved,omitempty"`
+	// Fallback is set when the path is only touched if an earlier cd fails.
+	Fallback bool `json:"fallback,omitempty"`
+	// MayChange is set on a mention by a tool whose name says that it writes.
+	MayChange bool `json:"-"`
+	// Bare is set on a Glob whose matches could be taken for flags.
+	Bare bool `json:"-"`
+	// Repository is set on the directory in which git looks for its repository.
+	Repository bool `json:"-"`
+	// Zone is filled in by the firewall.
+	Zone Zone `json:"zone,omitempty"`
+}
+
+// Tree says which of the files below a directory are touched.
+type Tree struct {
+	// Only, if set, holds patterns of which a file's name matches one.
+	Only []string `json:"only,omitempty"`
+	// SkipDirs holds patterns for the names of directories that are left out.
+	SkipDirs     []string `json:"skip_dirs,omitempty"`
+	SkipsHidden  bool     `json:"skips_hidden,omitempty"`
+	FollowsLinks bool     `json:"follows_links,omitempty"`
+	// Tracked limits the files to those in git's index.
+	Tracked bool `json:"tracked,omitempty"`
+	// Split is set when the names become arguments, split at blanks.
+	Split bool `json:"-"`
 }
 
 // Access is the way in which a path is used.
@@ -28,8 +150,31 @@ type Access string
 
 // The kinds of access.
 const (
-	AccessRead  Access = "read"
-	AccessWrite Access = "write"
+	// AccessList sees names and metadata, but no content.
+	AccessList   Access = "list"
+	AccessRead   Access = "read"
+	AccessWrite  Access = "write"
+	AccessDelete Access = "delete"
+	// AccessMention is an argument that looks like a path, given to a program
+	// whose arguments elfbot does not understand.
+	AccessMention Access = "mention"
+)
+
+// Changes reports whether the access alters the file.
+func (a Access) Changes() bool { return a == AccessWrite || a == AccessDelete }
+
+// Zone is the kind of place in which a permitted path lies.
+type Zone string
+
+// The zones.
+const (
+	ZoneWorkspace Zone = "workspace"
+	// ZoneRoot is an allowed root, or anywhere else once workspace_only is off.
+	ZoneRoot      Zone = "allowed root"
+	ZoneTemporary Zone = "temporary"
+	// ZoneFree may be written without asking: /dev/null, or a scratch directory.
+	ZoneFree      Zone = "free"
+	ZoneToolchain Zone = "toolchain"
 )
 
 // Protection is how far the firewall shields a file, wherever it lies.

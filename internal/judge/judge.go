@@ -1,0 +1,80 @@
+// Package judge joins the stages that need no store and no person: it describes
+// a call, checks its paths at the firewall, and has the policy rule on it.
+package judge
+
+import (
+	"path/filepath"
+
+	"elfbot/firewall"
+	"elfbot/internal/policy"
+	"elfbot/internal/shell"
+	"elfbot/tool"
+)
+
+// Settings is all that a verdict depends on, besides the call and the disk.
+type Settings struct {
+	// Workspace is absolute, and need not exist.
+	Workspace, Home string
+	// Own holds elfbot's config file and data directory, beyond any setting's reach.
+	Own      []string
+	Autonomy policy.Settings
+	Firewall firewall.Settings
+	Mode     tool.Mode
+	// Toolchains are readable, though outside the workspace.
+	Toolchains []string
+	// Scratch directories are writable without asking.
+	Scratch []string
+}
+
+// Judge rules on calls. It is safe for concurrent use.
+type Judge struct {
+	place    shell.Place
+	firewall *firewall.Firewall
+	policy   *policy.Policy
+}
+
+// New builds a Judge. A wrong setting gives a *tool.FieldError.
+func New(settings Settings) (*Judge, error) { return newOn(firewall.OS{}, settings) }
+
+func newOn(disk firewall.Disk, s Settings) (*Judge, error) {
+	wall, err := firewall.New(firewall.Layout{
+		Workspace:  s.Workspace,
+		Home:       s.Home,
+		Own:        s.Own,
+		Roots:      s.Autonomy.AllowedRoots,
+		Forbidden:  s.Autonomy.ForbiddenPaths,
+		Toolchains: s.Toolchains,
+		Scratch:    s.Scratch,
+		Open:       !s.Autonomy.WorkspaceOnly,
+		NoDotDot:   s.Autonomy.ShellSyntax == policy.SyntaxStrict,
+		Disk:       disk,
+	}, s.Firewall)
+	if err != nil {
+		return nil, err
+	}
+	place := shell.Place{Workspace: wall.Workspace(), Home: filepath.ToSlash(s.Home), Stat: wall.Stat}
+	rules, err := policy.New(s.Autonomy, s.Mode, place)
+	if err != nil {
+		return nil, err
+	}
+	return &Judge{place: place, firewall: wall, policy: rules}, nil
+}
+
+// Rule decides on a call that would run under box.
+func (j *Judge) Rule(call tool.Call, box tool.Confinement) (tool.Ruling, tool.Facts) {
+	facts := shell.Describe(&call, &j.place)
+	// elfbot's own file tools skip secrets and stay inside the boundary.
+	ownTool := call.Execute && call.Tool != tool.Bash && tool.Builtin(call.Tool)
+	inspection := j.firewall.Inspect(ownTool || box.HidesProtected && box.HoldsFiles)
+	paths := make([]tool.Decision, len(facts.Parts))
+	for i := range facts.Parts {
+		paths[i] = inspection.Check(&facts.Parts[i])
+	}
+	return j.policy.Rule(&call, facts, paths, box), facts
+}
+
+// Firewall returns the firewall, which is also the sandbox's guard.
+func (j *Judge) Firewall() *firewall.Firewall { return j.firewall }
+
+// Roots returns allowed_roots, absolute and with links resolved.
+func (j *Judge) Roots() []string { return j.firewall.Roots() }
