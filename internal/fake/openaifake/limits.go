@@ -1,0 +1,94 @@
+package openaifake
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+const bytesPerToken = 4
+
+func tokens(text string) int { return (len(text) + bytesPerToken - 1) / bytesPerToken }
+
+func (s *Server) contextTokens() int {
+	switch s.flavour {
+	case Ollama:
+		return 4096
+	case LlamaCpp, VLLM:
+		return 8192
+	}
+	return 128_000
+}
+
+// seen returns as much of the prompt as the model gets to read.
+func (s *Server) seen(request Request) string {
+	text := request.Text()
+	return text[max(0, len(text)-s.contextTokens()*bytesPerToken):]
+}
+
+type apiError struct {
+	status  int
+	Message string `json:"message"`
+	Param   string `json:"param,omitempty"`
+	Code    string `json:"code,omitempty"`
+}
+
+func badRequest(code, param, message string) *apiError {
+	return &apiError{http.StatusBadRequest, message, param, code}
+}
+
+// check returns why the real server would reject the request, or nil.
+func (s *Server) check(r *http.Request, request Request) *apiError {
+	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if s.flavour == Azure {
+		key = r.Header.Get("Api-Key")
+	}
+	format := request.ResponseFormat
+	schema := format.JSONSchema.Schema
+	switch {
+	case key != Key && s.flavour != Ollama:
+		return &apiError{status: http.StatusUnauthorized, Code: "invalid_api_key", Message: "Incorrect API key provided: " + key}
+	case request.Model == "" || len(request.Messages) == 0:
+		return badRequest("missing_required_parameter", "messages", "A model and messages are required.")
+	case s.flavour == Reasoning && request.MaxTokens != 0:
+		return badRequest("unsupported_parameter", "max_tokens", "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
+	case s.flavour == Reasoning && request.Temperature != nil && *request.Temperature != 1:
+		return badRequest("unsupported_value", "temperature", "Only the default (1) value is supported.")
+	case s.flavour == Azure && format.Type == "json_schema" && r.URL.Query().Get("api-version") < "2024-08-01":
+		return badRequest("BadRequest", "", "response_format value as json_schema is enabled only for api versions 2024-08-01-preview and later")
+	case s.flavour == Bare && format.Type != "":
+		return badRequest("", "", "Unknown field: response_format")
+	case format.Type == "json_object" && !strings.Contains(strings.ToLower(request.Text()), "json"):
+		return badRequest("", "messages", "The messages must contain the word 'json'.")
+	case format.JSONSchema.Strict && (len(schema.Required) != len(schema.Properties) || schema.AdditionalProperties == nil || *schema.AdditionalProperties):
+		return badRequest("", "response_format", "Invalid schema: every property must be required, and additionalProperties false.")
+	case s.flavour != Ollama && tokens(request.Text()) > s.contextTokens():
+		return badRequest("context_length_exceeded", "messages", "The messages are over this model's maximum context length.")
+	}
+	return checkTurns(request.Messages)
+}
+
+// checkTurns wants content in every message, and each tool call answered once.
+func checkTurns(messages []Message) *apiError {
+	unanswered := badRequest("", "messages", "Each tool call must be followed by one tool message with its id.")
+	var open []string
+	for _, message := range messages {
+		if message.Content == "" && len(message.ToolCalls) == 0 {
+			return badRequest("", "messages", "Invalid value for 'content': expected a string, got null.")
+		}
+		at := slices.Index(open, message.ToolCallID)
+		switch {
+		case message.Role == "tool" && at >= 0:
+			open = slices.Delete(open, at, at+1)
+		case message.Role == "tool", len(open) > 0:
+			return unanswered
+		}
+		for _, call := range message.ToolCalls {
+			open = append(open, call.ID)
+		}
+	}
+	if len(open) > 0 {
+		return unanswered
+	}
+	return nil
+}
