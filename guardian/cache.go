@@ -1,0 +1,34 @@
+package guardian
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"elfbot/tool"
+)
+
+// cacheSize bounds the calls remembered as harmless, over all sessions.
+const cacheSize = 4096
+
+type cacheKey struct {
+	agent, session string
+	digest         [sha256.Size]byte
+}
+
+// keyOf digests all that a rating can depend on, before masking. Go syntax
+// keeps fields apart and, unlike JSON, tells invalid bytes from one another.
+func keyOf(call tool.Call, facts tool.Facts, language string) cacheKey {
+	call.ID, call.Purpose = "", ""
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%#v %#v %q", call, facts, language)
+	return cacheKey{call.Agent, call.Session, [sha256.Size]byte(hash.Sum(nil))}
+}
+
+// EndSession forgets the ratings of one agent session.
+func (g *Guardian) EndSession(agent, session string) {
+	for _, key := range g.allowed.Keys() {
+		if key.agent == agent && key.session == session {
+			g.allowed.Remove(key)
+		}
+	}
+}

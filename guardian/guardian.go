@@ -1,0 +1,92 @@
+// Package guardian has a language model review tool calls, and screen incoming
+// chat text for prompt injection. It is a second opinion: it can tighten a
+// verdict, and never loosens one.
+package guardian
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"elfbot/internal/llm"
+	"elfbot/tool"
+)
+
+// Meter holds the guardian's requests to a budget.
+type Meter interface {
+	// Admit is asked before each request. Its error is a fault of the review.
+	Admit(ctx context.Context) error
+	// Spent is told what each request used, or an estimate of it.
+	Spent(ctx context.Context, model string, promptTokens, completionTokens int)
+}
+
+// Guardian is safe for concurrent use, and no review waits for another.
+type Guardian struct {
+	settings Settings
+	rules    string
+	// client is nil while no model is set.
+	client  *llm.Client
+	allowed *lru.Cache[cacheKey, rating]
+	log     *slog.Logger
+}
+
+// New returns a guardian without contacting its model. meter and log may be nil.
+func New(settings Settings, meter Meter, log *slog.Logger) (*Guardian, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	rules := cmp.Or(strings.TrimSpace(settings.SystemPrompt), defaultRules)
+	if settings.SystemPromptFile != "" {
+		content, err := os.ReadFile(settings.SystemPromptFile)
+		if err != nil {
+			return nil, tool.BadField("system_prompt_file", "cannot be read: %v", err)
+		}
+		if rules = strings.TrimSpace(string(content)); rules == "" {
+			return nil, tool.BadField("system_prompt_file", "names an empty file; remove the key to use the built-in rules")
+		}
+	}
+	allowed, _ := lru.New[cacheKey, rating](cacheSize) // fails only on a size below 1
+	g := &Guardian{settings: settings.inForce(), rules: rules, allowed: allowed, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+	if settings.Model != "" {
+		g.client = llm.New(settings.connection(), meter)
+	} else if cmp.Or(settings.Mode, Off) != Off || cmp.Or(settings.PromptMode, PromptOff) != PromptOff {
+		g.log.Warn("the guardian stays off until guardian.model is set")
+	}
+	return g, nil
+}
+
+// Mode returns the mode in force.
+func (g *Guardian) Mode() Mode { return g.settings.Mode }
+
+// Ping has the model rate a harmless call, and so checks the address, the key,
+// the model, its speed and the form of its answers.
+func (g *Guardian) Ping(ctx context.Context) error {
+	if g.client == nil {
+		return errors.New("no model is set")
+	}
+	call := tool.Call{Tool: tool.Bash, Args: tool.Args{Command: "ls"}, Workspace: "/project", Cwd: "/project"}
+	_, err := g.rate(ctx, call, tool.Facts{}, "")
+	return err
+}
+
+// ask puts a question to the model, within the deadline. A question that is
+// too long is never shortened: its end could be what matters.
+func (g *Guardian) ask(ctx context.Context, question llm.Question) ([]string, error) {
+	size := llm.EstimateTokens(llm.Message{Content: question.Instructions}, llm.Message{Content: question.Text})
+	if size > g.settings.ContextTokens {
+		return nil, fmt.Errorf("%w: about %d tokens, and guardian.context_tokens is %d", llm.ErrTooLong, size, g.settings.ContextTokens)
+	}
+	timed, cancel := context.WithTimeout(ctx, g.settings.Timeout.Std())
+	defer cancel()
+	values, err := g.client.JSON(timed, question)
+	if err != nil && timed.Err() != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("the model did not answer within %s", g.settings.Timeout)
+	}
+	return values, err
+}

@@ -1,0 +1,126 @@
+package guardian
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"elfbot/internal/llm"
+	"elfbot/tool"
+)
+
+// Mode says which calls are reviewed, and what a rating does.
+type Mode string
+
+// The modes.
+const (
+	Off Mode = "off"
+	// Monitor rates what Guard rates, and never objects.
+	Monitor Mode = "monitor"
+	// Guard refuses high and critical risk in commands, edits and sub-agents.
+	Guard Mode = "guard"
+	// Strict reviews every call, and refuses medium risk too.
+	Strict Mode = "strict"
+)
+
+// PromptMode says what is done about prompt injection in incoming chat text.
+type PromptMode string
+
+// The prompt modes.
+const (
+	PromptOff     PromptMode = "off"
+	PromptMonitor PromptMode = "monitor"
+	PromptBlock   PromptMode = "block"
+)
+
+// Action is what a setting does with a call.
+type Action string
+
+// The actions. Allow only means that the guardian does not object.
+const (
+	Allow Action = "allow"
+	Ask   Action = "ask"
+	Deny  Action = "deny"
+)
+
+// Settings is the [guardian] section. Nothing is reviewed while Model is empty.
+type Settings struct {
+	// Mode is Guard when empty.
+	Mode      Mode   `toml:"mode"`
+	BaseURL   string `toml:"base_url"`
+	Model     string `toml:"model"`
+	APIKey    string `toml:"api_key"`
+	APIKeyEnv string `toml:"api_key_env"`
+	// APIVersion selects Azure, where Model names a deployment.
+	APIVersion string `toml:"api_version"`
+	// Timeout bounds one review, retries included.
+	Timeout tool.Duration `toml:"timeout"`
+	// ContextTokens is the size of the longest prompt that is sent.
+	ContextTokens int `toml:"context_tokens"`
+	// OnError applies when a review fails. When empty it is Ask, or Deny in Strict.
+	OnError Action `toml:"on_error"`
+	// OnHigh applies to high risk in Guard.
+	OnHigh Action `toml:"on_high"`
+	// SystemPrompt, or the content of SystemPromptFile, replaces the built-in rules.
+	SystemPrompt     string     `toml:"system_prompt"`
+	SystemPromptFile string     `toml:"system_prompt_file"`
+	PromptMode       PromptMode `toml:"prompt_mode"`
+}
+
+const leastContextTokens = 2048
+
+// DefaultSettings names no model, and so is off.
+func DefaultSettings() Settings {
+	return Settings{Timeout: tool.Duration(15 * time.Second), ContextTokens: 32768, OnHigh: Deny, PromptMode: PromptOff}
+}
+
+// Validate returns a *tool.FieldError for the first wrong setting.
+func (s Settings) Validate() error {
+	err := cmp.Or(
+		oneOf("mode", s.Mode, Off, Monitor, Guard, Strict),
+		oneOf("on_error", s.OnError, Ask, Deny, Allow),
+		oneOf("on_high", s.OnHigh, Deny, Ask),
+		oneOf("prompt_mode", s.PromptMode, PromptOff, PromptMonitor, PromptBlock),
+		s.connection().Validate(),
+	)
+	switch {
+	case err != nil:
+		return err
+	case s.Timeout <= 0:
+		return tool.BadField("timeout", `must be more than zero, such as "15s"`)
+	case s.ContextTokens < leastContextTokens:
+		return tool.BadField("context_tokens", "must be at least %d", leastContextTokens)
+	case s.Mode == Strict && s.OnError == Allow:
+		return tool.BadField("on_error", `cannot be "allow" in strict mode; use "ask" or "deny"`)
+	case s.SystemPrompt != "" && s.SystemPromptFile != "":
+		return tool.BadField("system_prompt_file", "is set together with system_prompt; keep one")
+	case s.Model != "" && s.BaseURL == "" && s.APIKey == "" && s.APIKeyEnv == "":
+		// A forgotten base_url must not send commands meant for a local model to OpenAI.
+		return tool.BadField("base_url", `is needed with model, such as "http://127.0.0.1:11434/v1"; for OpenAI set api_key_env`)
+	}
+	return nil
+}
+
+func oneOf[T ~string](key string, value T, choices ...T) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return tool.BadField(key, "%q is not one of %q", value, choices)
+}
+
+func (s Settings) connection() llm.Config {
+	return llm.Config{BaseURL: s.BaseURL, Model: s.Model, APIKey: s.APIKey, APIVersion: s.APIVersion}
+}
+
+// inForce fills in what depends on other settings.
+func (s Settings) inForce() Settings {
+	s.Mode, s.PromptMode = cmp.Or(s.Mode, Guard), cmp.Or(s.PromptMode, PromptOff)
+	if s.Model == "" {
+		s.Mode, s.PromptMode = Off, PromptOff
+	}
+	if s.Mode == Strict {
+		s.OnError = cmp.Or(s.OnError, Deny)
+	}
+	s.OnError = cmp.Or(s.OnError, Ask)
+	return s
+}
