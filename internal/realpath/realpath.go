@@ -1,0 +1,48 @@
+// Package realpath finds the file that a path leads to, even one not yet made,
+// and opens it so that a link put there afterwards cannot lead elsewhere.
+package realpath
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const maxLinks = 40
+
+// Resolve follows every link in an absolute path, dangling ones too, and
+// keeps the part that does not exist yet as it is.
+func Resolve(path string) (string, error) {
+	missing := ""
+	for links := 0; links <= maxLinks; {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err == nil {
+			return filepath.Join(resolved, missing), nil
+		}
+		dir, name := filepath.Split(strings.TrimRight(path, separator))
+		if !errors.Is(err, fs.ErrNotExist) || dir == "" || name == ".." {
+			return "", err
+		}
+		target, err := os.Readlink(dir + name)
+		switch {
+		case err != nil:
+			path, missing = dir, filepath.Join(name, missing)
+		case filepath.IsAbs(target):
+			path, links = target, links+1
+		default:
+			path, links = dir+target, links+1
+		}
+	}
+	return "", fmt.Errorf("%s: too many links", path)
+}
+
+const separator = string(filepath.Separator)
+
+// Within reports whether path is dir or lies below it. Both must be clean.
+func Within(dir, path string) bool {
+	rest, found := strings.CutPrefix(path, strings.TrimSuffix(dir, separator))
+	return found && (rest == "" || strings.HasPrefix(rest, separator))
+}

@@ -1,0 +1,182 @@
+package rehearsal
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"elfbot/tool"
+)
+
+type kind uint8
+
+const (
+	absent kind = iota
+	regular
+	directory
+	symlink
+	// special is a socket, FIFO or device. elfbot removes them, but makes none.
+	special
+)
+
+const (
+	modeBits    = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+	ownerAccess = fs.FileMode(0o700)
+)
+
+// stamp changes whenever a file of the workspace does.
+type stamp struct {
+	Inode   uint64
+	Changed int64
+}
+
+type owner struct {
+	UID, GID int
+	Known    bool
+}
+
+// state is what one path holds.
+type state struct {
+	Kind kind
+	Mode fs.FileMode
+	Size int64
+	// Hash is the SHA-256 of a file, if it has been read.
+	Hash   string
+	Binary bool
+	// Staged identifies the entries of a git index, which a refresh leaves alone.
+	Staged string
+	Target string
+	// Modified is in nanoseconds; zero stands for the time of writing.
+	Modified int64
+	Owner    owner
+	// Stamp is zero for a state that was not seen in the workspace.
+	Stamp stamp
+}
+
+func (s state) isLeaf() bool { return s.Kind != absent && s.Kind != directory }
+
+func (s state) isExecutable() bool { return s.Kind == regular && s.Mode&0o111 != 0 }
+
+// isLocked reports whether s is a directory in which its owner cannot make changes.
+func (s state) isLocked() bool { return s.Kind == directory && s.Mode&ownerAccess != ownerAccess }
+
+// content identifies what a file or link holds.
+func (s state) content() string { return fmt.Sprint(s.Kind, ":", s.Hash, s.Target) }
+
+func (s state) changedSince(began time.Time) bool {
+	if s.Stamp.Changed%int64(time.Second) == 0 {
+		began = began.Truncate(time.Second) // The file system keeps whole seconds.
+	}
+	return s.Kind != absent && s.Stamp.Changed >= began.UnixNano()
+}
+
+// change takes one path, with slashes and relative to the workspace, from one state to another.
+type change struct {
+	Path          string
+	Before, After state
+	Class         tool.Class
+	// RenamedFrom and RenamedTo tie the two ends of a rename together.
+	RenamedFrom, RenamedTo string
+	// Stale: someone else changed the path while the command ran.
+	Stale bool
+	// Soft: the change gives way to someone else's, and is no conflict.
+	Soft bool
+	// Lasting: an undo leaves it, since later work may rest on it unseen.
+	Lasting bool
+	// Made: After is the session's own work.
+	Made bool
+	// Saved: the content of Before lies at Offset in the transaction's pack.
+	Saved  bool
+	Offset int64
+}
+
+// loses reports whether what was there goes away, rather than being altered.
+func (c *change) loses() bool { return c.Before.Kind != absent && c.Before.Kind != c.After.Kind }
+
+// gains reports whether something comes that was not there.
+func (c *change) gains() bool { return c.After.Kind != absent && c.Before.Kind != c.After.Kind }
+
+// keepsContent reports whether at most the mode and the time change.
+func (c *change) keepsContent() bool {
+	return c.Before.Kind == c.After.Kind && c.Before.Hash == c.After.Hash && c.Before.Target == c.After.Target
+}
+
+func (c *change) onlyTouches() bool { return c.keepsContent() && c.Before.Mode == c.After.Mode }
+
+// writes reports whether a new file or link has to be put in place.
+func (c *change) writes() bool { return c.After.isLeaf() && !c.keepsContent() }
+
+// needsBackup reports whether taking the change back needs the old content.
+func (c *change) needsBackup() bool { return c.Before.Kind == regular && !c.keepsContent() }
+
+// changeSet is all that one call changes. A directory comes before what it holds.
+type changeSet struct {
+	Version   int
+	Workspace string
+	// Session is a sessionKey.
+	Session   string
+	Changes   []change
+	Protected string
+	// Undoes is set when the changes take an applied set back.
+	Undoes bool
+}
+
+// matters reports whether the set is worth an fsync and an undo.
+func (s *changeSet) matters() bool {
+	return slices.ContainsFunc(s.Changes, func(c change) bool { return c.Class != tool.ClassNone })
+}
+
+// backupBytes is the size of the contents that the set replaces: of all, and of those that are not soft.
+func (s *changeSet) backupBytes() (all, hard int64) {
+	for _, c := range s.Changes {
+		if c.needsBackup() {
+			all += c.Before.Size
+			if !c.Soft {
+				hard += c.Before.Size
+			}
+		}
+	}
+	return all, hard
+}
+
+// reversible reports whether every content that counts was saved.
+func (s *changeSet) reversible() bool {
+	return !slices.ContainsFunc(s.Changes, func(c change) bool { return c.needsBackup() && !c.Saved && !c.Soft })
+}
+
+// inverse returns the set that takes s back. Its offsets still point into the pack of s.
+func (s *changeSet) inverse() *changeSet {
+	back := &changeSet{Workspace: s.Workspace, Undoes: true}
+	for _, c := range s.Changes {
+		if c.Before.Kind == special {
+			c.Before = state{}
+		}
+		if c.Lasting || c.needsBackup() && !c.Saved || c.Before.Kind == absent && c.After.Kind == absent {
+			continue
+		}
+		c.Before, c.After = c.After, c.Before
+		c.RenamedFrom, c.RenamedTo = c.RenamedTo, c.RenamedFrom
+		c.After.Stamp, c.Made, c.Saved = stamp{}, false, false
+		if c.Before.Kind == regular && !c.keepsContent() {
+			c.After.Modified = 0 // With its old time, make would not build it again.
+		}
+		back.Changes = append(back.Changes, c)
+	}
+	return back
+}
+
+// digest identifies what the set would leave behind, and what it starts from.
+func (s *changeSet) digest() string {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q\n", s.Workspace)
+	for _, c := range s.Changes {
+		fmt.Fprintf(sum, "%q", c.Path)
+		for _, side := range []state{c.Before, c.After} {
+			fmt.Fprintf(sum, " %o %d %q", side.Mode, side.Size, side.content())
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,117 @@
+package rehearsal
+
+import (
+	"bufio"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const formatVersion = 1
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// save writes a set in one step. It uses gob, since file names need not be UTF-8.
+func (s *changeSet) save(path string, durable bool) error {
+	s.Version = formatVersion
+	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	err = gob.NewEncoder(file).Encode(s)
+	if err == nil && durable {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil || !durable {
+		return err
+	}
+	return syncDirs(filepath.Dir(path), filepath.Dir(filepath.Dir(path)))
+}
+
+func loadSet(path string) (*changeSet, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	set := &changeSet{}
+	if err := gob.NewDecoder(bufio.NewReader(file)).Decode(set); err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	if set.Version != formatVersion {
+		return nil, fmt.Errorf("%s has format %d, and this elfbot reads %d", path, set.Version, formatVersion)
+	}
+	return set, nil
+}
+
+func syncDirs(paths ...string) error {
+	for _, path := range paths {
+		dir, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(syncOpened(dir), dir.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// trash takes a directory away in one step, and removes it off the caller's path.
+func (m *Manager) trash(path string) error {
+	target := m.path(trashArea, rand.Text())
+	if err := os.Rename(path, target); err != nil {
+		return ignoreMissing(err)
+	}
+	m.removeLater(target)
+	return nil
+}
+
+func (m *Manager) removeLater(path string) {
+	m.background.Go(func() {
+		if os.RemoveAll(path) == nil {
+			return
+		}
+		// The overlay and the command leave directories that their owner may not enter.
+		if dir, err := os.OpenRoot(filepath.Dir(path)); err == nil {
+			unlockDirs(dir, filepath.Base(path))
+			dir.Close()
+		}
+		if err := os.RemoveAll(path); err != nil {
+			m.log.Warn("cannot remove a used layer", "error", err)
+		}
+	})
+}
+
+// unlockDirs does what it can; the removal that follows reports the rest.
+func unlockDirs(parent *os.Root, name string) {
+	_ = parent.Chmod(name, 0o700)
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	children, _ := fs.ReadDir(dir.FS(), ".")
+	for _, child := range children {
+		if child.IsDir() {
+			unlockDirs(dir, child.Name())
+		}
+	}
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package rehearsal
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// source opens the content that a change writes. It may hold more after the end.
+type source func(c *change) (io.ReadCloser, error)
+
+// packSource reads from the file in which a transaction saved old contents one after another.
+func packSource(pack string) source {
+	return func(c *change) (io.ReadCloser, error) {
+		file, err := os.Open(pack)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := file.Seek(c.Offset, io.SeekStart); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		return file, nil
+	}
+}
+
+// saveOld packs the contents that the set replaces, as far as undo_max_mb allows.
+func (x *transaction) saveOld() error {
+	limit := x.manager.settings.UndoMaxMB * megabyte
+	all, hard := x.set.backupBytes()
+	if !x.durable || hard > limit {
+		return nil
+	}
+	file, err := os.OpenFile(x.path(packFile), os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	pack := bufio.NewWriterSize(file, 256<<10)
+	var offset int64
+	for i := range x.set.Changes {
+		c := &x.set.Changes[i]
+		if !c.needsBackup() || c.Lasting || c.Soft && all > limit {
+			continue
+		}
+		old, err := x.tree.open(c.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // The check that follows reports it.
+		} else if err != nil {
+			return err
+		}
+		content := &io.LimitedReader{R: old, N: c.Before.Size}
+		hash, err := copyHashed(pack, content)
+		if err := errors.Join(err, old.Close()); err != nil {
+			return err
+		}
+		// The copy counts only if it is of the content that was judged.
+		after, err := x.tree.stat(c.Path)
+		if err != nil {
+			return err
+		}
+		if hash == c.Before.Hash || after.Stamp == c.Before.Stamp && content.N == 0 {
+			c.Before.Hash, c.Saved, c.Offset = hash, true, offset
+		} else {
+			c.Stale = true
+		}
+		offset += c.Before.Size - content.N
+	}
+	if err := pack.Flush(); err != nil || offset == 0 {
+		return err
+	}
+	return file.Sync()
+}

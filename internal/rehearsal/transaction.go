@@ -1,0 +1,213 @@
+package rehearsal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// The files of a journal entry. The last of the first three that exists says how far it got.
+const (
+	// preparingFile: temporary files may lie in the workspace. Recovery removes them.
+	preparingFile = "preparing"
+	// committedFile: every new file is in the workspace under a temporary name. Recovery finishes.
+	committedFile = "committed"
+	// abortedFile: finishing failed. Recovery puts back what was replaced.
+	abortedFile = "aborted"
+	packFile    = "pack"
+)
+
+// transaction makes the changes of one set, all or none. Everything that takes
+// time or space happens before the commit; after it come only renames,
+// removals and changes of mode, each of which can be repeated.
+type transaction struct {
+	manager *Manager
+	id      string
+	set     *changeSet
+	tree    *tree
+	// durable is off for by-products, which need to survive a kill but not a power cut.
+	durable bool
+}
+
+func (m *Manager) openTransaction(id string, set *changeSet) (*transaction, error) {
+	workspace, err := openTree(set.Workspace)
+	return &transaction{manager: m, id: id, set: set, tree: workspace, durable: set.matters()}, err
+}
+
+func (x *transaction) path(file string) string { return x.manager.path(journalArea, x.id, file) }
+
+// transact returns the changes that it made.
+func (m *Manager) transact(id string, set changeSet, content source) ([]change, error) {
+	defer m.workspaces.lock(set.Workspace)()
+	x, err := m.openTransaction(id, &set)
+	if err != nil {
+		return nil, err
+	}
+	defer x.tree.close()
+	if set.Changes, err = x.tree.check(set.Changes); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(x.path(""), 0o700); err != nil {
+		return nil, err
+	}
+	defer m.awaitTick()
+	m.reached("journal made")
+	if err := x.prepare(content); err != nil {
+		return nil, errors.Join(err, x.abandon())
+	}
+	m.reached("committed")
+	return set.Changes, x.finish()
+}
+
+func (x *transaction) prepare(content source) error {
+	if err := x.set.save(x.path(preparingFile), x.durable); err != nil {
+		return err
+	}
+	x.manager.reached("preparing")
+	if err := x.writeTemporaries(content); err != nil {
+		return err
+	}
+	if err := x.saveOld(); err != nil {
+		return err
+	}
+	x.manager.reached("old contents saved")
+	// Copying may have taken a while.
+	if _, err := x.tree.check(x.set.Changes); err != nil {
+		return err
+	}
+	return x.set.save(x.path(committedFile), x.durable)
+}
+
+// abandon ends a transaction that has replaced nothing.
+func (x *transaction) abandon() error {
+	if err := errors.Join(ignoreMissing(os.Remove(x.path(committedFile))), x.removeTemporaries(), x.relock()); err != nil {
+		return err
+	}
+	return x.manager.trash(x.path(""))
+}
+
+// finish carries out a committed transaction, or rolls it back and says why.
+func (x *transaction) finish() error {
+	reversible := x.set.reversible()
+	failure := x.switchOver(!reversible)
+	switch {
+	case failure == nil:
+		return x.record()
+	case !reversible:
+		// Not a ConflictError, which promises that nothing was changed.
+		return errors.Join(errors.New("only some of the changes were made, and they are too large to take back: "+failure.Error()), x.record())
+	}
+	if err := os.Rename(x.path(committedFile), x.path(abortedFile)); err != nil {
+		return errors.Join(failure, err)
+	}
+	if err := syncDirs(x.path("")); err != nil {
+		return errors.Join(failure, err)
+	}
+	x.manager.reached("aborted")
+	return errors.Join(failure, x.rollBack())
+}
+
+// rollBack puts back every path that holds what the transaction put there.
+func (x *transaction) rollBack() error {
+	back := *x
+	back.set = x.set.inverse()
+	for i := range back.set.Changes {
+		back.set.Changes[i].Soft = true
+	}
+	err := errors.Join(x.removeTemporaries(), back.removeTemporaries())
+	if err == nil {
+		err = back.writeTemporaries(packSource(x.path(packFile)))
+	}
+	if err == nil {
+		err = back.switchOver(true)
+	}
+	if err != nil {
+		return fmt.Errorf("roll back, to be tried again at the next start: %w", err)
+	}
+	return x.manager.trash(x.path(""))
+}
+
+// record notes that the changes are in, and closes the journal entry.
+func (x *transaction) record() error {
+	m := x.manager
+	if x.set.Undoes {
+		if err := m.trash(m.path(undoArea, x.id)); err != nil {
+			return err
+		}
+		m.reached("undo record dropped")
+		return x.close(m.trash(x.path("")))
+	}
+	if err := m.made.record(x.set); err != nil {
+		m.log.Warn("cannot note the files that a session made", "error", err)
+	}
+	if err := os.WriteFile(m.path(appliedArea, x.id), nil, 0o600); err != nil {
+		return err
+	}
+	m.reached("marked as applied")
+	m.discard(x.id)
+	m.reached("layer dropped")
+	if !x.set.matters() || !x.set.reversible() {
+		return x.close(m.trash(x.path("")))
+	}
+	if err := x.close(os.Rename(x.path(""), m.path(undoArea, x.id))); err != nil {
+		return err
+	}
+	m.reached("kept for undo")
+	_ = os.Remove(m.path(undoArea, x.id, preparingFile)) // It only takes room.
+	saved, _ := x.set.backupBytes()
+	m.pruneAfter(saved)
+	return nil
+}
+
+// close makes the end of a journal entry durable, so that it is not carried out over later work.
+func (x *transaction) close(err error) error {
+	if err != nil || !x.durable {
+		return err
+	}
+	return syncDirs(x.manager.path(appliedArea), x.manager.path(undoArea), x.manager.path(journalArea))
+}
+
+// resume ends a transaction that a crash cut short.
+func (m *Manager) resume(id string) error {
+	dir := m.path(journalArea, id)
+	for _, reached := range []string{abortedFile, committedFile, preparingFile} {
+		if exists(filepath.Join(dir, reached)) {
+			return m.resumeFrom(id, reached)
+		}
+	}
+	return m.trash(dir)
+}
+
+func (m *Manager) resumeFrom(id, reached string) error {
+	file := m.path(journalArea, id, reached)
+	if info, err := os.Stat(file); err == nil && info.Size() == 0 {
+		return m.trash(filepath.Dir(file)) // A power cut took a record of by-products, which is not synced.
+	}
+	set, err := loadSet(file)
+	if err != nil {
+		return err
+	}
+	x, err := m.openTransaction(id, set)
+	if errors.Is(err, fs.ErrNotExist) {
+		m.log.Warn("the workspace of an unfinished change is missing; it is left for the next start", "workspace", set.Workspace)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer x.tree.close()
+	switch {
+	case reached == preparingFile:
+		return x.abandon()
+	case reached == abortedFile:
+		return x.rollBack()
+	case set.Undoes && !exists(m.path(undoArea, id)), !set.Undoes && m.Applied(id):
+		return x.record()
+	}
+	if err = x.finish(); err != nil && !exists(x.path("")) {
+		m.log.Warn("an unfinished change could not be completed", "id", id, "error", err)
+		return nil
+	}
+	return err
+}
