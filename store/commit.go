@@ -38,7 +38,6 @@ func (db *database) Update(ctx context.Context, change func(Tx) error) error {
 		return ErrClosed
 	case !db.committing:
 		db.committing = true
-		db.running.Add(1)
 		db.mu.Unlock()
 		defer db.handOver()
 		db.commitAll([]*request{mine})
@@ -77,7 +76,9 @@ func (db *database) next() []*request {
 	db.waiting = nil
 	if len(batch) == 0 {
 		db.committing = false
-		db.running.Done()
+		if db.closed {
+			close(db.drained)
+		}
 	}
 	return batch
 }

@@ -452,8 +452,13 @@ func watchersWake(t *testing.T, open opener) {
 }
 
 func closedStoreRefuses(t *testing.T, open opener) {
-	s := open()
-	must(t, s.Close())
+	s, results := open(), make(chan error)
+	release := block(t, s)
+	go func() { results <- increment(s, "accepted") }()
+	awaitQueue(s, 1)
+	go func() { results <- s.Close() }()
+	release()
+	must(t, errors.Join(receive(t, results), receive(t, results)))
 	for _, err := range []error{increment(s, "n"), checkBalance(s)} {
 		if !errors.Is(err, store.ErrClosed) {
 			t.Errorf("got %v, want ErrClosed", err)

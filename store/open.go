@@ -38,7 +38,7 @@ type database struct {
 	waiting    []*request
 	committing bool
 	closed     bool
-	running    sync.WaitGroup // the commit loop
+	drained    chan struct{} // closed when the commits that Close found have ended
 }
 
 // Open opens Redis if settings name one, or else a file in dataDir.
@@ -97,12 +97,15 @@ func (db *database) View(ctx context.Context, read func(Reader) error) error {
 // Close finishes the updates that it has accepted.
 func (db *database) Close() error {
 	db.mu.Lock()
-	already := db.closed
-	db.closed = true
-	db.mu.Unlock()
-	if already {
+	if db.closed {
+		db.mu.Unlock()
 		return nil
 	}
-	db.running.Wait()
+	db.closed, db.drained = true, make(chan struct{})
+	busy := db.committing
+	db.mu.Unlock()
+	if busy {
+		<-db.drained
+	}
 	return db.backend.close()
 }

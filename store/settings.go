@@ -105,6 +105,11 @@ func (s Settings) parseURL() (*redis.Options, error) {
 	if err != nil || parsed.Opaque != "" || parsed.Fragment != "" || strings.Contains(parsed.RawQuery, "@") {
 		return nil, bad
 	}
+	for option := range parsed.Query() {
+		if option != "db" {
+			return nil, tool.BadField("redis_url", "takes no option after ? but db; see docs/store.md for the settings of [store]")
+		}
+	}
 	options, err := redis.ParseURL(s.RedisURL)
 	if err != nil {
 		return nil, bad

@@ -25,6 +25,8 @@ type Log struct {
 	signer     *signer
 	anchorPath string
 	anchoring  sync.Mutex
+	// appended tells Run that the anchor may be behind.
+	appended chan struct{}
 }
 
 // Open opens the trail in s. A daemon then calls Run.
@@ -36,7 +38,10 @@ func Open(s store.Store, settings Settings, dataDir string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{store: s, settings: settings, signer: keyed, anchorPath: filepath.Join(dataDir, AnchorFile)}, nil
+	return &Log{
+		store: s, settings: settings, signer: keyed,
+		anchorPath: filepath.Join(dataDir, AnchorFile), appended: make(chan struct{}, 1),
+	}, nil
 }
 
 // Record appends event in a transaction of its own.
@@ -94,6 +99,9 @@ func (l *Log) extend(tx store.Tx, head mark, event Event) (mark, error) {
 	next.record = l.signer.seal(recordPurpose, raw)
 	tx.Put(recordTable, store.Ordinal(next.seq), raw)
 	tx.Put(stateTable, headKey, l.signer.encodeMark(headKey, next))
-	tx.Signal(topic)
+	select {
+	case l.appended <- struct{}{}:
+	default:
+	}
 	return next, nil
 }

@@ -18,6 +18,10 @@ const (
 	pageBytes   = 1 << 20
 )
 
+// followInterval is how often Follow looks. A signal in its place would cost
+// every call a message to every replica, whether or not anyone follows.
+const followInterval = 200 * time.Millisecond
+
 // Filter selects events. A field that is left zero selects all.
 type Filter struct {
 	// Since is inclusive and Until exclusive.
@@ -60,8 +64,6 @@ func (l *Log) Query(ctx context.Context, filter Filter, visit func(Event) bool) 
 // visit returns false, Limit is reached or ctx ends. With Newest, it begins with
 // the newest Limit events (none, if Limit is 0) and then has no limit.
 func (l *Log) Follow(ctx context.Context, filter Filter, visit func(Event) bool) error {
-	appended, stop := l.store.Watch(topic)
-	defer stop()
 	if filter.Newest {
 		start, err := l.tailStart(ctx, filter)
 		if err != nil {
@@ -86,7 +88,7 @@ func (l *Log) Follow(ctx context.Context, filter Filter, visit func(Event) bool)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-appended:
+		case <-time.After(followInterval):
 		}
 	}
 }

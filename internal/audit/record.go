@@ -20,7 +20,6 @@ const (
 	floorKey = "floor"
 
 	recordPurpose = "record"
-	topic         = "audit"
 )
 
 // A record is its signature, the signature of the record before it, the clock,

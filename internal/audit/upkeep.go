@@ -16,11 +16,9 @@ const (
 	pruneBatch = 200
 )
 
-// Run keeps the anchor within a second of the head, and prunes once a minute,
-// until ctx ends. Let it return before closing the store.
+// Run moves the anchor a second after this process appends, and prunes once a
+// minute, until ctx ends. Let it return before closing the store.
 func (l *Log) Run(ctx context.Context, log *slog.Logger) {
-	appended, stop := l.store.Watch(topic)
-	defer stop()
 	pruning := time.NewTicker(pruneInterval)
 	defer pruning.Stop()
 	try := func(ctx context.Context, job func(context.Context) error) {
@@ -34,7 +32,7 @@ func (l *Log) Run(ctx context.Context, log *slog.Logger) {
 		case <-ctx.Done():
 		case <-pruning.C:
 			try(ctx, l.Prune)
-		case <-appended:
+		case <-l.appended:
 			select {
 			case <-ctx.Done():
 			case <-time.After(anchorInterval):
