@@ -23,7 +23,8 @@ func markdown(text channels.Text) string {
 			}
 			out.WriteString(block(span))
 		case channels.Code:
-			out.WriteString(inlineCode(span.Text))
+			core := strings.TrimRight(span.Text, "\n")
+			out.WriteString(inlineCode(core) + span.Text[len(core):])
 		case channels.Bold:
 			core := strings.TrimSpace(span.Text)
 			before, after, _ := strings.Cut(span.Text, core)
@@ -76,6 +77,9 @@ func block(span channels.Span) string {
 }
 
 func inlineCode(text string) string {
+	if text == "" {
+		return ""
+	}
 	if !strings.Contains(text, "`") {
 		return "`" + text + "`"
 	}

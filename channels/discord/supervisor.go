@@ -33,6 +33,7 @@ func (p *Platform) Listen(ctx context.Context, handle channels.Handler) error {
 // supervise keeps a connection up until ctx ends or the fault is fatal.
 func (l *listener) supervise(ctx context.Context) error {
 	pause := transport.Backoff(50*time.Millisecond, 30*time.Second)
+	failures := 0
 	// The limiter slows a connection that keeps working for only a moment.
 	for dials := rate.NewLimiter(rate.Every(2*time.Second), 20); transport.Sleep(ctx, dials.Reserve().Delay()); {
 		established := false
@@ -48,10 +49,13 @@ func (l *listener) supervise(ctx context.Context) error {
 		}
 		if established {
 			pause.Reset()
+			failures = 0
 			l.log.Debug("the gateway connection ended", "error", transport.Redacted(err, l.token))
 		} else {
-			// The session may still resume at the main address.
-			l.resume.resumeURL = ""
+			// If the resume address is gone, the main one may still know the session.
+			if failures++; failures >= 5 {
+				l.resume.resumeURL = ""
+			}
 			if !websocket.IsCloseError(err, closeIntentRefused) {
 				l.log.Warn("cannot reach the gateway; trying again", "error", transport.Redacted(err, l.token))
 			}

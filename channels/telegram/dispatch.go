@@ -12,8 +12,9 @@ import (
 )
 
 // toastPatience is how long a press waits for its response before it is
-// answered with nothing; Telegram refuses an answer that comes much later.
-const toastPatience = 8 * time.Second
+// answered with nothing: the button spins until then, and Telegram refuses an
+// answer that comes much later.
+const toastPatience = 2500 * time.Millisecond
 
 // listener is one run of Listen.
 type listener struct {
@@ -50,9 +51,9 @@ func (l *listener) dispatch(ctx context.Context, u update) bool {
 	default:
 		return false
 	}
-	respond := func(response channels.Response) { l.outgoing.Queue(event, response) }
+	respond := l.outgoing.Queue
 	if u.Press != nil {
-		respond = l.awaitToast(u.Press.ID, event)
+		respond = l.awaitToast(u.Press.ID)
 	}
 	return l.incoming.Add(lane, func() {
 		if event.Kind != channels.Migrated {
@@ -63,15 +64,15 @@ func (l *listener) dispatch(ctx context.Context, u update) bool {
 		if handled || ctx.Err() == nil {
 			l.window.finish(u.ID)
 		}
-		respond(response)
+		respond(event, response)
 	})
 }
 
 // awaitToast makes sure that a press is answered once, and returns what
 // delivers the response to it.
-func (l *listener) awaitToast(query string, event channels.Event) func(channels.Response) {
+func (l *listener) awaitToast(query string) func(channels.Event, channels.Response) {
 	overdue := time.AfterFunc(toastPatience, func() { l.answer(query, "") })
-	return func(response channels.Response) {
+	return func(event channels.Event, response channels.Response) {
 		unanswered := overdue.Stop()
 		if unanswered && response.Private && !response.Replace && !transport.Silent(response.Message) {
 			text := strings.TrimSpace(response.Message.Text.String())

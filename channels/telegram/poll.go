@@ -102,7 +102,7 @@ func (l *listener) poll(ctx context.Context) error {
 func (l *listener) fetch(ctx context.Context, offset int64, wait time.Duration) ([]json.RawMessage, error) {
 	params := tgbotapi.Params{
 		"timeout": decimal(int64(wait.Seconds())),
-		"limit":   "100",
+		"limit":   decimal(windowSize),
 		// Left out, this would be whatever the bot's last program chose.
 		"allowed_updates": `["message","edited_message","callback_query","my_chat_member"]`,
 	}

@@ -137,7 +137,7 @@ func linkable(word string) bool {
 		}
 		before = r
 	}
-	return strings.HasPrefix(word, "tg:")
+	return strings.Contains(word, "tg:")
 }
 
 // body is the text without the line end that Telegram would drop.

@@ -9,10 +9,13 @@ import (
 	"elfbot/channels/internal/transport"
 )
 
-// maxUnconfirmed bounds how long a stuck handler holds the offset back.
-// Telegram shows only the first 100 unconfirmed updates, so one held for ever
-// would in the end stop every chat.
-const maxUnconfirmed = 2 * transport.Patience
+const (
+	// windowSize is how many unconfirmed updates Telegram shows at most.
+	windowSize = 100
+	// maxUnconfirmed bounds how long a stuck handler holds the offset back once
+	// the window is full, which stops every chat.
+	maxUnconfirmed = 2 * transport.Patience
+)
 
 // window tracks the updates that Telegram has sent and not yet been told to
 // forget. An offset confirms everything below it, so it must stop at the
@@ -55,7 +58,9 @@ func (w *window) finish(id int64) {
 func (w *window) offset() (offset int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.handling, func(_ int64, since time.Time) bool { return time.Since(since) > maxUnconfirmed })
+	if len(w.seen) >= windowSize {
+		maps.DeleteFunc(w.handling, func(_ int64, since time.Time) bool { return time.Since(since) > maxUnconfirmed })
+	}
 	for id := range w.seen {
 		offset = max(offset, id+1)
 	}

@@ -27,6 +27,11 @@ func display(content string) (text string, markup []string) {
 	g, lineStart := rules(), true
 	for rest := content; rest != ""; {
 		shown, used := rest[:1], 1
+		if !lineStart && !strings.Contains("`\\*_~|[<@hd:", shown) {
+			seen.WriteString(shown)
+			lineStart, rest = shown == "\n", rest[1:]
+			continue
+		}
 		if match := g.block.FindStringSubmatch(rest); match != nil {
 			shown, used = match[1], len(match[0])
 		} else if match := g.escape.FindStringSubmatch(rest); match != nil {

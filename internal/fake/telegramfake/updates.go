@@ -132,3 +132,6 @@ func (s *Server) await(r *http.Request, timeout time.Duration) (why wakeUp) {
 	}
 	return why
 }
+
+// EndPoll answers the poll that is being held, as its timeout would.
+func (s *Server) EndPoll() { s.change(func() { s.interrupt(arrived); s.poller = nil }) }

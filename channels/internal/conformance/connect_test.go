@@ -1,0 +1,122 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"elfbot/channels"
+)
+
+func TestWrongTokenIsOnePlainLine(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		for _, token := range []string{"12345:wrongSecret", "wrongSecret"} {
+			_, err := r.adapter(token, r.URL()).Connect(t.Context())
+			if !errors.Is(err, channels.ErrFatal) || strings.Contains(err.Error(), "wrongSecret") || strings.Contains(err.Error(), "\n") {
+				t.Errorf("token %q: %v", token, err)
+			}
+		}
+	})
+}
+
+func TestBrokenServerLeaksNoToken(t *testing.T) {
+	t.Parallel()
+	for name, serve := range map[string]http.HandlerFunc{
+		"hangs up":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"error page": func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.Path, http.StatusBadGateway) },
+		"echoes": func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.WriteHeader(http.StatusBadRequest)
+			echo := r.URL.Path + r.Header.Get("Authorization")
+			fmt.Fprintf(w, `{"error_code":400,"description":%q,"message":%q}`, echo, echo)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, r *rig) {
+				broken := httptest.NewServer(serve)
+				defer broken.Close()
+				message := plain("hi")
+				message.File = &channels.File{Name: "a.txt", Content: []byte("a")}
+				_, err := r.adapter(r.Token(), broken.URL).Send(t.Context(), channels.Chat{ID: "1"}, message)
+				if err == nil || strings.Contains(fmt.Sprintf("%v %#v", err, err), r.Token()) {
+					t.Errorf("error: %v", err)
+				}
+				equal(t, errors.Is(err, channels.ErrUndeliverable), name == "echoes")
+			})
+		})
+	}
+}
+
+func TestRevokedTokenEndsListen(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.listen(nil)
+		r.RevokeToken()
+		equal(t, errors.Is(receive(t, r.ended), channels.ErrFatal), true)
+	})
+}
+
+func TestListenCanRunAgain(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		chat := r.AddDirect(alice)
+		for _, text := range []string{"first", "second"} {
+			r.listen(obey)
+			r.say(chat, text)
+			equal(t, r.next().Text, text)
+			r.stop()
+			equal(t, receive(t, r.ended), nil)
+			r.until("the bot is gone", func() bool { return !r.Listening() })
+		}
+		r.untilPosts(chat, "first", "second")
+	})
+}
+
+func TestCoreRoutesSuffice(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.CoreOnly()
+		group := r.AddGroup(true)
+		r.listen(obey)
+		room, err := r.bot.Room(t.Context(), group)
+		equal(t, room.Group && err == nil, true)
+		r.say(group, "private")
+		equal(t, r.next().Chat, group)
+		r.untilPosts(group, "private")
+	})
+}
+
+func TestMenuAndTyping(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		chat := r.AddDirect(alice)
+		r.listen(nil)
+		long := strings.Repeat("긴 설명 ", 100)
+		equal(t, r.bot.SetCommands(t.Context(), []channels.Command{{Name: "help"}, {Name: "run", Description: long, Usage: long}}), nil)
+		equal(t, strings.Join(r.Menu(), " "), "help run")
+		equal(t, r.bot.Typing(t.Context(), chat), nil)
+	})
+}
+
+func TestDiagnoseFindsWhereTheBotCannotPost(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		good, muted, left := r.AddGroup(false), r.AddGroup(false), r.AddGroup(false)
+		r.Mute(muted)
+		r.RemoveBot(left)
+		chats := []channels.Chat{good, r.AddThread(good), r.AddDirect(alice), muted, left, {ID: "404"}}
+		findings := r.bot.Diagnose(t.Context(), chats)
+		advice := 0
+		for i, finding := range findings {
+			if wantOK := i < len(findings)-3; finding.OK != wantOK || !wantOK && finding.Fix == "" || strings.Contains(finding.Detail, "not checked") {
+				t.Errorf("%+v", finding)
+			}
+			if finding.OK && strings.Contains(finding.Fix, "bare yes") {
+				advice++
+			}
+		}
+		equal(t, advice, 1)
+		equal(t, len(r.Posts(good)), 0)
+		findings = r.adapter("1:wrong", r.URL()).Diagnose(t.Context(), chats)
+		equal(t, len(findings) == 1 && !findings[0].OK, true)
+	})
+}

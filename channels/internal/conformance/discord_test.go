@@ -1,0 +1,165 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"elfbot/channels"
+	"elfbot/internal/fake"
+	"elfbot/internal/fake/discordfake"
+)
+
+func TestDiscordAddressForms(t *testing.T) {
+	r, _ := onDiscord(t)
+	for _, suffix := range []string{"", "/", "/api", "/api/v9", "/api/v9/"} {
+		bot, err := r.adapter("Bot "+r.Token(), r.URL()+suffix).Connect(t.Context())
+		equal(t, err, nil)
+		equal(t, bot.ID, discordfake.BotID)
+	}
+}
+
+func TestDiscordMentionsAndRoles(t *testing.T) {
+	r, s := onDiscord(t)
+	group := r.AddGroup(true)
+	s.SetRoles(alice, "77", "78")
+	r.listen(nil)
+	for said, want := range map[string]string{
+		"y <@" + discordfake.BotID + ">":      "y true",
+		"<@!" + discordfake.BotID + ">y":      "y true",
+		"<@&" + discordfake.BotRoleID + "> y": "y true",
+		"<@&77> y":                            "<@&77> y false",
+		"<@" + bob + "> y":                    "<@" + bob + "> y false",
+	} {
+		r.say(group, said)
+		event := r.next()
+		equal(t, fmt.Sprintf("%s %v %v", event.Text, event.Addressed, event.From.Roles), want+" [77 78]")
+	}
+	r.Press(group, alice, 1, "y")
+	equal(t, fmt.Sprint(r.next().From.Roles), "[77 78]")
+}
+
+func TestDiscordRetryNeverPostsTwice(t *testing.T) {
+	r, _ := onDiscord(t)
+	r.LiftLimits()
+	chat, keyed := r.AddDirect(alice), prompt()
+	r.Disturb(fake.LostReply, 2)
+	r.send(chat, plain("once"))
+	keyed.Key = strings.Repeat("a long key ", 10)
+	equal(t, r.send(chat, keyed), r.send(chat, keyed))
+	r.send(chat, plain("once"))
+	r.untilPosts(chat, "once", "run?", "once")
+}
+
+func TestDiscordHonoursBucketHeaders(t *testing.T) {
+	r, _ := onDiscord(t)
+	chat := r.AddDirect(alice)
+	for range 6 {
+		r.send(chat, prompt())
+	}
+	equal(t, r.Throttled(), 0)
+}
+
+func TestDiscordResponsesToCommands(t *testing.T) {
+	t.Parallel()
+	for _, slow := range []bool{false, true} {
+		for _, kind := range []string{"nothing", "private", "public"} {
+			t.Run(fmt.Sprint(kind, " slow=", slow), func(t *testing.T) {
+				r, s := onDiscord(t)
+				group, proceed := r.AddGroup(false), make(chan struct{}, 1)
+				r.listen(gated(proceed))
+				r.Command(group, alice, "/run "+kind)
+				if slow {
+					// Acknowledged in time although it queues behind the command.
+					receive(t, r.Press(group, bob, 1, "nothing").Acknowledged)
+				}
+				close(proceed)
+				r.until("nothing is left thinking", func() bool { return s.Unanswered() == 0 })
+				seen := fmt.Sprint(r.texts(group), r.Whispers(alice))
+				equal(t, seen, map[string]string{"nothing": "[] []", "private": "[] [private]", "public": "[public] []"}[kind])
+			})
+		}
+	}
+}
+
+func TestDiscordInteractionIsAnsweredOnce(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []fake.Fault{fake.Repeat, fake.LostReply, fake.Outage, fake.Flood} {
+		t.Run(fmt.Sprint(fault), func(t *testing.T) {
+			r, _ := onDiscord(t)
+			group := r.AddGroup(true)
+			r.listen(obey)
+			r.Disturb(fault, 1)
+			receive(t, r.Press(group, bob, 1, "private").Acknowledged)
+			r.untilWhispers(bob, "private")
+			r.stop()
+			r.untilWhispers(bob, "private")
+		})
+	}
+}
+
+func TestDiscordResumesWithoutLoss(t *testing.T) {
+	t.Parallel()
+	for name, cut := range map[string]func(*discordfake.Server){
+		"close 4000":        func(s *discordfake.Server) { s.CloseGateway(4000) },
+		"silent connection": (*discordfake.Server).Stall,
+		"op 7 in handshake": func(s *discordfake.Server) { s.BounceHandshakes(2); s.Disturb(fake.Drop, 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, s := onDiscord(t)
+			chat := r.AddDirect(alice)
+			s.SetHeartbeat(300 * time.Millisecond)
+			r.listen(nil)
+			cut(s)
+			s.Inject("MESSAGE_CREATE", `{"id":[]}`)
+			r.say(chat, "yes")
+			equal(t, r.next().Text, "yes")
+			left, resumes := s.Handshakes()
+			equal(t, left == 999 && resumes > 0, true)
+		})
+	}
+}
+
+func TestDiscordFreshSessionReportsTheGap(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*discordfake.Server){
+		"close 4009": func(s *discordfake.Server) { s.CloseGateway(4009) },
+		"op 9":       (*discordfake.Server).ForgetSessions,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, s := onDiscord(t)
+			chat, began := r.AddDirect(alice), time.Now()
+			r.listen(nil)
+			end(s)
+			equal(t, r.next().Kind, channels.Missed)
+			equal(t, time.Since(began) >= 5*time.Second, true)
+			r.say(chat, "yes")
+			equal(t, r.next().Text, "yes")
+		})
+	}
+}
+
+func TestDiscordFatalCloseCodes(t *testing.T) {
+	t.Parallel()
+	for _, code := range []int{4004, 4010, 4011, 4012, 4013, 4014} {
+		t.Run(fmt.Sprint(code), func(t *testing.T) {
+			r, s := onDiscord(t)
+			s.DenyContentIntent()
+			r.listen(nil)
+			s.CloseGateway(code)
+			equal(t, errors.Is(receive(t, r.ended), channels.ErrFatal), true)
+		})
+	}
+}
+
+func TestDiscordSparesTheLastIdentifies(t *testing.T) {
+	r, s := onDiscord(t)
+	s.SetIdentifiesLeft(1)
+	r.start(nil)
+	r.until("the wait is explained", func() bool { return strings.Contains(r.logged(), "sessions are used up") })
+	r.stop()
+	left, _ := s.Handshakes()
+	equal(t, left, 1)
+}
