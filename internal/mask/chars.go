@@ -51,18 +51,23 @@ func classesIn(text string) (seen class) {
 }
 
 // dense reports whether text changes between cases and digits as often as
-// base64 does, which names and paths do not.
+// base64 does. Names and paths do not, or are mostly made of words.
 func dense(text string) bool {
-	changes, capitals := 0, 0
+	changes, inWords, letters := 0, 0, 0
 	for i := range len(text) {
-		if is(text[i], upper) {
-			capitals++
-		}
 		if i > 0 && classes[text[i]] != classes[text[i-1]] {
 			changes++
 		}
+		switch letters++; {
+		case !is(text[i], lower):
+			letters = 0
+		case letters == 3:
+			inWords += 4 // with the capital or the separator before it
+		case letters > 3:
+			inWords++
+		}
 	}
-	return changes*4 >= len(text) && capitals*5 >= len(text)
+	return changes*4 >= len(text) && inWords*5 <= len(text)*3 && classesIn(text)&upper != 0
 }
 
 // mixed reports whether text is more than a plain word or a number.
@@ -83,5 +88,5 @@ func random(text string) bool {
 		}
 		longest = max(longest, length)
 	}
-	return len(text) >= 16 && longest >= 10 && mixed(text)
+	return len(text) >= 16 && (longest >= 10 && mixed(text) || classesIn(text)&lower != 0 && dense(text))
 }

@@ -52,7 +52,9 @@ func (s *scanner) named(start, end int) {
 	}
 	s.valueEnd = s.run(at, valueChar)
 	value, next := s.text[at:s.valueEnd], s.at(s.valueEnd)
-	if !literal(value) || next == '(' || next == '[' || quoted && is(next, blank) {
+	// The slashes of an AWS key can make it look like a path.
+	aws := len(value) == 40 && strings.EqualFold(name, "AWS_SECRET_ACCESS_KEY") && s.run(at, base64Char) == s.valueEnd && !s.uses(name)
+	if !aws && !literal(value) || next == '(' || next == '[' || quoted && is(next, blank) {
 		return
 	}
 	var secret bool
@@ -103,10 +105,10 @@ func (s *scanner) skipScheme(at int) int {
 func literal(value string) bool {
 	seen := classesIn(value)
 	switch {
-	case seen&alnum == 0, strings.IndexByte("-.~=", value[0]) >= 0:
+	case seen&alnum == 0, strings.IndexByte(".~=", value[0]) >= 0, value[0] == '-' && (len(value) < 20 || !dense(value)):
 		return false
 	case seen&slash != 0:
-		return len(value) >= 24 && seen&(dot|symbol|joiner) == 0 && dense(value)
+		return len(value) >= 32 && len(value)%4 == 0 && seen&(dot|symbol|joiner) == 0 && dense(value)
 	case seen == digit && len(value) < 4, value == "true", value == "false":
 		return false
 	}

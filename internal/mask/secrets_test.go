@@ -56,6 +56,8 @@ var kept = []string{
 	`A_KEY=src python -c 'rmtree(getenv("A_KEY"))'`,
 	`A_KEY="rm -r src" ./run`,
 	"A_KEY= reboot",
+	"SSH_KEY=/Users/Alice/Projects/Server2/Deploy/KeyFile ./run",
+	"tool --password --delete-everything-before-2024",
 	"rm -r -- --password src",
 	"echo --password src | xargs -n1 rm -r",
 	"tool --password --force",

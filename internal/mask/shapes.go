@@ -44,7 +44,7 @@ func (s *scanner) token(start, end int) bool {
 	}
 	for _, shape := range &shapes {
 		rest, found := strings.CutPrefix(word, shape.prefix)
-		if found && len(rest) >= shape.least && (random(rest) || classesIn(rest) == upper) {
+		if found && len(rest) >= shape.least && (random(rest) || classesIn(rest)&^lower == upper) {
 			s.hide(end-len(rest), end)
 			return true
 		}
@@ -93,7 +93,7 @@ func (s *scanner) dottedToken(start, end int) bool {
 	middle, last := s.text[stops[0]+1:stops[1]], s.text[stops[1]+1:end]
 	jwt := strings.HasPrefix(whole, "eyJ") && strings.HasPrefix(middle, "ey")
 	discord := strings.IndexByte("MNO", whole[0]) >= 0 && len(middle) >= 6 && len(middle) <= 7 && len(last) >= 27
-	if (jwt || discord) && len(last) >= 16 && random(last) {
+	if jwt && len(last) >= 32 || discord && random(last) {
 		s.hide(start, end)
 		return true
 	}
@@ -103,7 +103,7 @@ func (s *scanner) dottedToken(start, end int) bool {
 // webhook masks the last segment of a Slack or Discord webhook, and leaves the
 // ids that say where it posts.
 func (s *scanner) webhook(start, end int) bool {
-	if s.at(start-1) != '/' || end-start < 24 || !dense(s.text[start:end]) {
+	if s.at(start-1) != '/' || end-start < 24 {
 		return false
 	}
 	before := s.text[max(0, start-64):start]
@@ -147,7 +147,8 @@ func (s *scanner) keyLine(start, wordEnd int) {
 	line := s.text[start:s.keyEnd]
 	rest := strings.TrimLeft(s.text[s.keyEnd:min(len(s.text), s.keyEnd+32)], " \t\r\n\\nr+-")
 	last := s.copied > 0 && strings.HasPrefix(rest, "END ")
-	if dense(line) && (len(line) >= 32 || last) || last && strings.HasSuffix(line, "=") {
+	full := len(line) >= 64 && random(line) && strings.Count(line, "/") < 6
+	if full || dense(line) && (len(line) >= 32 || last) || last && strings.HasSuffix(line, "=") {
 		s.hide(start, s.keyEnd)
 	}
 }
