@@ -60,11 +60,11 @@ func (p *Platform) render(message channels.Message, before shown) shown {
 	return now
 }
 
-// isPrompt knows a prompt by its buttons: yes, no and two more. Its
+// isPrompt knows a prompt by its buttons: yes, no and more. Its
 // text says what to type, so they need no numbers.
 func isPrompt(message channels.Message) bool {
 	buttons := slices.Concat(message.Buttons...)
-	return len(buttons) == 4 && buttons[0].Tone == channels.Positive && buttons[1].Tone == channels.Negative
+	return len(buttons) > 2 && buttons[0].Tone == channels.Positive && buttons[1].Tone == channels.Negative
 }
 
 // style styles each line by itself, so that an edit can print any of them. A

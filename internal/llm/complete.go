@@ -85,7 +85,7 @@ func (c *Client) send(ctx context.Context, request Request, quirks quirk) (opena
 		failed = newFailure(err, response.Header())
 	}
 	if c.meter != nil && (failed == nil || failed.mayHaveRun()) {
-		prompt, completion := usage(request, response)
+		prompt, completion := usage(request, quirks, response)
 		c.meter.Spent(context.WithoutCancel(ctx), c.model, prompt, completion)
 	}
 	if failed != nil {
@@ -94,7 +94,7 @@ func (c *Client) send(ctx context.Context, request Request, quirks quirk) (opena
 	return response, nil
 }
 
-func usage(request Request, response openai.ChatCompletionResponse) (prompt, completion int) {
+func usage(request Request, quirks quirk, response openai.ChatCompletionResponse) (prompt, completion int) {
 	prompt, completion = response.Usage.PromptTokens, response.Usage.CompletionTokens
 	if prompt <= 0 {
 		prompt = EstimateTokens(request.Messages...)
@@ -108,7 +108,7 @@ func usage(request Request, response openai.ChatCompletionResponse) (prompt, com
 		choice := response.Choices[0]
 		completion = EstimateTokens(fromWire(choice.Message)) + textTokens(choice.Message.ReasoningContent)
 		if choice.FinishReason == openai.FinishReasonLength {
-			completion = max(completion, cmp.Or(request.MaxTokens, defaultMaxTokens))
+			completion = max(completion, request.room(quirks))
 		}
 	}
 	return prompt, completion

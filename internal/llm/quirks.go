@@ -28,12 +28,11 @@ const (
 const nearlyZero = 1e-4
 
 func (c *Client) wire(request Request, quirks quirk) openai.ChatCompletionRequest {
-	wire := openai.ChatCompletionRequest{Model: c.model, MaxTokens: cmp.Or(request.MaxTokens, defaultMaxTokens)}
-	if quirks&thinksAtLength != 0 {
-		wire.MaxTokens *= moreRoom
-	}
+	wire := openai.ChatCompletionRequest{Model: c.model}
 	if quirks&noMaxTokens != 0 {
-		wire.MaxTokens, wire.MaxCompletionTokens = 0, wire.MaxTokens
+		wire.MaxCompletionTokens = request.room(quirks)
+	} else {
+		wire.MaxTokens = request.room(quirks) //nolint:staticcheck // deprecated, but the only cap that Ollama heeds
 	}
 	if quirks&toolsWithoutReasoning != 0 && len(request.Tools) > 0 {
 		wire.ReasoningEffort = openai.ReasoningEffortNone
@@ -53,6 +52,14 @@ func (c *Client) wire(request Request, quirks quirk) openai.ChatCompletionReques
 		}})
 	}
 	return wire
+}
+
+// room is the cap on the answer's tokens.
+func (r Request) room(quirks quirk) int {
+	if quirks&thinksAtLength != 0 {
+		return moreRoom * r.room(0)
+	}
+	return cmp.Or(r.MaxTokens, defaultMaxTokens)
 }
 
 func responseFormat(schema Schema, quirks quirk) *openai.ChatCompletionResponseFormat {
