@@ -93,9 +93,9 @@ func TestDiscordInteractionIsAnsweredOnce(t *testing.T) {
 			r.listen(obey)
 			r.Disturb(fault, 1)
 			receive(t, r.Press(group, bob, 1, "private").Acknowledged)
-			r.untilWhispers(bob, "private")
+			r.untilBobIsTold("private")
 			r.stop()
-			r.untilWhispers(bob, "private")
+			r.untilBobIsTold("private")
 		})
 	}
 }

@@ -192,7 +192,7 @@ func TestResponsesToPresses(t *testing.T) {
 						posts, buttons = []string{kind}, 0
 					}
 					r.untilPosts(group, posts...)
-					r.untilWhispers(bob, whispers...)
+					r.untilBobIsTold(whispers...)
 					equal(t, len(r.Posts(group)[0].Buttons), buttons)
 					r.next()
 					r.stop()

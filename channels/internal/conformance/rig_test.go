@@ -186,9 +186,9 @@ func (r *rig) untilPosts(chat channels.Chat, want ...string) {
 	r.until("the chat shows "+strings.Join(want, "|"), func() bool { return slices.Equal(r.texts(chat), want) })
 }
 
-func (r *rig) untilWhispers(user string, want ...string) {
+func (r *rig) untilBobIsTold(want ...string) {
 	r.t.Helper()
-	r.until("the user is told "+strings.Join(want, "|"), func() bool { return slices.Equal(r.Whispers(user), want) })
+	r.until("the user is told "+strings.Join(want, "|"), func() bool { return slices.Equal(r.Whispers(bob), want) })
 }
 
 func receive[T any](t testing.TB, from <-chan T) T {
