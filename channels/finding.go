@@ -2,7 +2,7 @@ package channels
 
 import "context"
 
-// Diagnoser is a Platform that can check its own set-up.
+// Diagnoser is the part of a Platform that checks its own set-up.
 type Diagnoser interface {
 	// Diagnose checks the credentials, what the bot can hear, and its right to
 	// post in each chat. It posts nothing, disturbs no running bot, and needs

@@ -33,6 +33,7 @@ type Platform interface {
 	Typing(ctx context.Context, chat Chat) error
 	// SetCommands replaces the platform's own menu of commands.
 	SetCommands(ctx context.Context, commands []Command) error
+	Diagnoser
 }
 
 var (

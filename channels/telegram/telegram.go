@@ -50,10 +50,7 @@ type Platform struct {
 	rooms map[string]knownRoom
 }
 
-var (
-	_ channels.Platform  = (*Platform)(nil)
-	_ channels.Diagnoser = (*Platform)(nil)
-)
+var _ channels.Platform = (*Platform)(nil)
 
 // New prepares a bot. It makes no request.
 func New(settings Settings, log *slog.Logger) *Platform {

@@ -45,16 +45,11 @@ type server interface {
 	Menu() []string
 }
 
-type adapter interface {
-	channels.Platform
-	channels.Diagnoser
-}
-
 // rig is an adapter, its server, and a handler that records events.
 type rig struct {
 	server
 	t      testing.TB
-	bot    adapter
+	bot    channels.Platform
 	events chan channels.Event
 	ended  chan error
 	stop   func()
@@ -77,7 +72,7 @@ func newRig(t testing.TB, s server) *rig {
 	return r
 }
 
-func (r *rig) adapter(token, url string) adapter {
+func (r *rig) adapter(token, url string) channels.Platform {
 	log := slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if r.Name() == "telegram" {
 		return telegram.New(telegram.Settings{Token: token, APIURL: url}, log)
