@@ -138,5 +138,5 @@ func TestTelegramToastIsShortened(t *testing.T) {
 		return channels.Response{Message: plain(strings.Repeat("😀", 150)), Private: true}, nil
 	})
 	r.Press(group, bob, 404, "y")
-	r.untilBobIsTold(strings.Repeat("😀", 99)+"…")
+	r.untilBobIsTold(strings.Repeat("😀", 99) + "…")
 }
