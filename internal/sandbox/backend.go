@@ -23,12 +23,18 @@ type abilities struct {
 	remaps bool
 	// mountsLinks is set when a symbolic link can be mounted, and mounted on.
 	mountsLinks bool
+	// ownPrograms is set when the programs are an image's, not the host's.
+	ownPrograms bool
 }
 
 func newBackend(b *box) (backend, abilities, error) {
 	switch b.name {
 	case None:
 		return unconfined{b}, abilities{}, nil
+	case Docker:
+		return newDocker(b)
+	case SandboxExec:
+		return newSeatbelt(b)
 	default:
 		return newPlatformBackend(b)
 	}

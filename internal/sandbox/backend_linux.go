@@ -6,6 +6,12 @@ func newPlatformBackend(b *box) (backend, abilities, error) {
 	switch b.name {
 	case Native:
 		return newNative(b)
+	case Bubblewrap:
+		return newBubblewrap(b)
+	case Firejail:
+		return newFirejail(b)
+	case Landlock:
+		return newLandlock(b)
 	default:
 		return nil, abilities{}, errOtherSystem
 	}

@@ -9,8 +9,12 @@ import (
 )
 
 // harmlessEnv are passed on without being configured.
-const harmlessEnv = `PATH USER LOGNAME LANG LANGUAGE LC_ALL LC_CTYPE TZ SYSTEMROOT
-	GOROOT GOFLAGS GOTOOLCHAIN GOPRIVATE GONOSUMDB GONOPROXY GOSUMDB CGO_ENABLED
+const harmlessEnv = `USER LOGNAME LANG LANGUAGE LC_ALL LC_CTYPE TZ
+	GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
+	GOFLAGS GOTOOLCHAIN GOPRIVATE GONOSUMDB GONOPROXY GOSUMDB CGO_ENABLED`
+
+// programEnv say where the host's programs are.
+const programEnv = `PATH SYSTEMROOT GOROOT
 	JAVA_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX`
 
 func passed(names []string) (env []string) {
@@ -35,14 +39,17 @@ func lastOfEach(env []string) (kept []string) {
 
 func (b *box) fillEnvironment(p *plan) error {
 	job := p.job
-	tmp := filepath.Join(b.sessionDir(job.Session), "tmp")
+	tmp := b.sessionTmp(job.Session)
 	if err := os.MkdirAll(tmp, 0o700); err != nil {
 		return err
 	}
 	p.env = append([]string{
-		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + b.host.Home, "SHELL=" + b.bash, "TERM=dumb",
+		"HOME=" + b.host.Home, "TERM=dumb",
 		"TMPDIR=" + b.share(p, tmp, "/tmp", false), "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true",
 	}, passed(strings.Fields(harmlessEnv))...)
+	if !b.can.ownPrograms {
+		p.env = slices.Concat(p.env, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "SHELL=" + b.bash}, passed(strings.Fields(programEnv)))
+	}
 	if !b.can.HoldsFiles {
 		if job.GitRemote {
 			p.env = append(p.env, passed([]string{"SSH_AUTH_SOCK"})...)
@@ -64,27 +71,31 @@ func (b *box) cacheEnvironment(job Job, host, inside string) []string {
 		"XDG_CACHE_HOME=" + inside,
 		"GOCACHE=" + inside + "/go-build",
 		"GOPATH=" + inside + "/go",
-		"GOPROXY=" + b.goProxy(),
 		"npm_config_cache=" + inside + "/npm",
 		"npm_config_update_notifier=false",
 		"GRADLE_USER_HOME=" + inside + "/gradle",
 		"PLAYWRIGHT_BROWSERS_PATH=" + filepath.Join(b.host.Home, ".cache/ms-playwright"),
 	}
-	// These two have a single cache: the user's serves until they download.
-	for dir, variable := range map[string]string{"cargo/registry": "CARGO_HOME=" + inside + "/cargo", "maven": "MAVEN_OPTS=-Dmaven.repo.local=" + inside + "/maven"} {
-		if _, err := os.Lstat(filepath.Join(host, dir)); err == nil || job.Network {
-			env = append(env, variable)
-		}
+	// These tools have a single cache: the user's serves until they download.
+	downloaded := func(dir string) bool {
+		_, err := os.Lstat(filepath.Join(host, dir))
+		return err == nil || job.Network
 	}
-	return env
-}
-
-// goProxy puts the user's module cache, read as a proxy, before the network.
-func (b *box) goProxy() string {
-	remote := os.Getenv("GOPROXY")
-	if remote == "" || strings.Contains(remote, "@") {
-		remote = "https://proxy.golang.org,direct"
+	if downloaded("cargo/registry") {
+		env = append(env, "CARGO_HOME="+inside+"/cargo")
+	}
+	if downloaded("maven") {
+		env = append(env, "MAVEN_OPTS=-Dmaven.repo.local="+inside+"/maven")
 	}
 	modules := cmp.Or(os.Getenv("GOMODCACHE"), filepath.Join(b.host.Home, "go/pkg/mod"))
-	return "file://" + filepath.ToSlash(modules) + "/cache/download|" + remote
+	switch proxy := os.Getenv("GOPROXY"); {
+	case job.Network && proxy != "" && !strings.Contains(proxy, "@"):
+		env = append(env, "GOPROXY="+proxy)
+	case job.Network || b.can.ownPrograms:
+	case downloaded("go/pkg/mod"):
+		env = append(env, "GOPROXY=file://"+filepath.ToSlash(modules)+"/cache/download")
+	default:
+		env = append(env, "GOMODCACHE="+modules)
+	}
+	return env
 }

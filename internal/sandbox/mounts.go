@@ -186,3 +186,27 @@ func anchor(guard Guard, entry watch.Entry) string {
 	}
 	return dir
 }
+
+// view is the whole file system of a job, for a back end that can only bind
+// host paths: it holds neither Rebind nor Only.
+func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
+	hiding, err := b.hiding(slices.Concat(static, p.mounts))
+	return inOrder(flatten(slices.Concat(static, p.mounts, hiding))), err
+}
+
+func flatten(mounts []helper.Mount) (flat []helper.Mount) {
+	for _, m := range mounts {
+		if m.Kind == helper.Rebind {
+			m.Kind, m.Source = helper.Bind, m.Target
+		}
+		if m.Only == nil {
+			flat = append(flat, m)
+			continue
+		}
+		flat = append(flat, helper.Mount{Kind: helper.Tmpfs, Target: m.Target, ReadOnly: true})
+		for _, lane := range m.Only {
+			flat = append(flat, helper.Mount{Kind: m.Kind, Source: lane, Target: lane, ReadOnly: m.ReadOnly})
+		}
+	}
+	return flat
+}

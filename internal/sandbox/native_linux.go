@@ -32,8 +32,10 @@ type native struct {
 type spare struct {
 	process *helper.Process
 	// deferred are static mounts that the session's /tmp would cover.
-	deferred []helper.Mount
-	static   []helper.Mount
+	deferred   []helper.Mount
+	static     []helper.Mount
+	started    time.Time
+	toolchains []string
 }
 
 func newNative(b *box) (backend, abilities, error) {
@@ -69,7 +71,7 @@ func (n *native) start(job Job) (s spare, err error) {
 			mounts = append(mounts, helper.Mount{Kind: helper.Device, Source: device, Target: device, ReadOnly: true})
 		}
 	}
-	s.static = n.staticMounts()
+	s.started, s.toolchains, s.static = time.Now(), Toolchains(n.host.Home), n.staticMounts()
 	for _, m := range s.static {
 		if within(m.Target, "/tmp") {
 			s.deferred = append(s.deferred, m)
@@ -115,10 +117,14 @@ func (n *native) take(job Job) (spare, error) {
 	}()
 	select {
 	case s := <-n.spares:
-		return s, nil
+		// A toolchain may have been installed while the helper waited.
+		if time.Since(s.started) < time.Second || slices.Equal(s.toolchains, Toolchains(n.host.Home)) {
+			return s, nil
+		}
+		s.process.Close()
 	default:
-		return n.start(job)
 	}
+	return n.start(job)
 }
 
 func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (report helper.Report, err error) {

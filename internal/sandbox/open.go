@@ -13,6 +13,9 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"elfbot/internal/sandbox/gitbridge"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -91,6 +94,7 @@ type box struct {
 	fencedPorts []uint16
 	hidden      []string
 	projects    projects
+	gitUsers    *lru.Cache[string, *gitbridge.User]
 	// life ends when the box is closed.
 	life    context.Context
 	end     context.CancelFunc
@@ -154,6 +158,7 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 		}
 		b.fencedPorts = append(b.fencedPorts, uint16(number))
 	}
+	b.gitUsers, _ = lru.New[string, *gitbridge.User](maxIndexes)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil
 }

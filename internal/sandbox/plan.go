@@ -74,6 +74,9 @@ func (b *box) normalise(job Job) (Job, error) {
 	if job.Workspace == "/" {
 		return job, errors.New("the workspace cannot be /")
 	}
+	if info, err := os.Stat(job.Dir); err != nil || !info.IsDir() {
+		return job, fmt.Errorf("the working directory %s does not exist", job.Dir)
+	}
 	if job.ReadOnly {
 		job.Layer = nil
 	}
@@ -144,12 +147,19 @@ func (b *box) fillFiles(p *plan) (err error) {
 		p.mounts = append(p.mounts, bind(root, !job.direct()))
 	}
 	p.mounts = append(p.mounts, workspace)
-	if p.protected, err = b.projects.protected(job.trees(), job.Guard); err != nil {
-		return err
+	if b.can.HidesProtected {
+		if p.protected, err = b.projects.protected(job.trees(), job.Guard); err != nil {
+			return err
+		}
+		masks, err := b.masks(job, p.protected)
+		if err != nil {
+			return err
+		}
+		if p.mounts = append(p.mounts, masks...); job.direct() {
+			p.after = append(p.after, b.newSweep(p).run)
+		}
 	}
-	masks, err := b.masks(job, p.protected)
-	p.mounts = append(p.mounts, masks...)
-	return err
+	return b.fillGit(p)
 }
 
 // share shows a path of the state directory to the job, at inside if the back
@@ -178,4 +188,21 @@ func (b *box) scratch(p *plan) (host, inside string, err error) {
 		return p.scratch, runDir + "/call", nil
 	}
 	return p.scratch, p.scratch, nil
+}
+
+// launchScript writes a script that sets the job's environment and runs it,
+// and returns its path as the job sees it.
+func (b *box) launchScript(p *plan) (string, error) {
+	host, inside, err := b.scratch(p)
+	if err != nil {
+		return "", err
+	}
+	words := []string{"cd", shellQuote(p.job.Dir), "&& exec env"}
+	if !b.can.ownPrograms {
+		words = append(words, "-i")
+	}
+	for _, word := range slices.Concat(p.env, p.argv) {
+		words = append(words, shellQuote(word))
+	}
+	return inside + "/launch", os.WriteFile(filepath.Join(host, "launch"), []byte(strings.Join(words, " ")+"\n"), 0o600)
 }

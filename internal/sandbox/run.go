@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		stopped = context.Cause(running)
 	}
 	var notes []string
-	for _, step := range p.after {
+	for _, step := range slices.Backward(p.after) {
 		notes = append(notes, step()...)
 	}
 	if p.scratch != "" {
@@ -136,7 +137,8 @@ func watchLayer(ctx context.Context, layer Layer, stop context.CancelCauseFunc) 
 func (b *box) Warm(workspace string, guard Guard) {
 	b.running.RLock()
 	defer b.running.RUnlock()
-	if b.can.HoldsFiles && b.life.Err() == nil {
+	if b.can.HidesProtected && b.life.Err() == nil {
+		b.gitUser(resolve(workspace))
 		_, _ = b.projects.protected([]string{resolve(workspace)}, guard)
 	}
 }

@@ -22,6 +22,8 @@ func (b *box) state(parts ...string) string {
 
 func (b *box) sessionDir(session string) string { return b.state("sessions", digest(session)) }
 
+func (b *box) sessionTmp(session string) string { return filepath.Join(b.sessionDir(session), "tmp") }
+
 // cacheDir is private to a workspace and its lanes, since a build cache holds
 // what it was built from.
 func (b *box) cacheDir(job Job) string {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -34,6 +35,8 @@ type supervisor struct {
 	// The spawner is the one restricted thread; the command inherits from it.
 	toSpawner   chan Command
 	fromSpawner chan spawned
+	// sampledCPU is the most processor time seen in a sample, in nanoseconds.
+	sampledCPU atomic.Int64
 }
 
 type spawned struct {
@@ -42,8 +45,15 @@ type spawned struct {
 }
 
 func serve() error {
-	for _, fd := range []int{controlFD, stdoutFD, stderrFD} {
-		unix.CloseOnExec(fd)
+	// Whoever started the daemon may have left descriptors open, too.
+	inherited, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		return err
+	}
+	for _, entry := range inherited {
+		if fd := number(entry.Name()); fd >= controlFD {
+			unix.CloseOnExec(fd)
+		}
 	}
 	control := os.NewFile(controlFD, "control")
 	send, receive := gob.NewEncoder(control), gob.NewDecoder(control)

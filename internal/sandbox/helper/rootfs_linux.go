@@ -76,7 +76,10 @@ func (r *rootFS) mount(m Mount) error {
 			return err
 		}
 		defer unix.Close(parent)
-		return unix.Symlinkat(m.Source, parent, filepath.Base(m.Target))
+		if err := unix.Symlinkat(m.Source, parent, filepath.Base(m.Target)); !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+		return nil
 	}
 	fd, err := r.detached(m)
 	if err != nil {

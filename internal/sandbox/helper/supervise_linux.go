@@ -47,7 +47,8 @@ func (s *supervisor) supervise(pid int, command Command, hungUp <-chan struct{})
 	}
 	close(ended)
 	s.reapAll()
-	report.CPUSeconds = reapedCPU()
+	// The kernel drops the times of what dies with a PID namespace.
+	report.CPUSeconds = max(reapedCPU(), time.Duration(s.sampledCPU.Load()).Seconds())
 	if breach := killedFor.Load(); breach != nil {
 		report.Breach = *breach
 		cleanUp(command)
@@ -68,7 +69,9 @@ func (s *supervisor) watch(command Command, ended, hungUp <-chan struct{}) (brea
 			return "", true
 		case <-ticker.C:
 		}
-		switch used := sample(); {
+		used := sample()
+		s.sampledCPU.Store(max(s.sampledCPU.Load(), int64(used.cpuSeconds*float64(time.Second))))
+		switch {
 		case limits.MemoryBytes > 0 && used.memory > limits.MemoryBytes:
 			return BreachMemory, true
 		case limits.Processes > 0 && used.threads > limits.Processes:

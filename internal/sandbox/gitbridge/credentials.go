@@ -1,0 +1,74 @@
+package gitbridge
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// ServeCredentials answers git's own credential-cache client on socket, by
+// asking the user's credential helpers outside the sandbox. It answers only
+// for the remotes of the repository in dir, and for addresses in command.
+func ServeCredentials(socket, home, dir, command string) (stop func(), err error) {
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	remotes, _ := git(ctx, home, dir, "", "remote", "--verbose")
+	var origins []string
+	for _, word := range strings.Fields(remotes + " " + command) {
+		if address, err := url.Parse(strings.Trim(word, `"';()`)); err == nil && address.Host != "" {
+			origins = append(origins, address.Scheme+"://"+address.Host)
+		}
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			answer(ctx, conn, home, origins)
+		}
+	})
+	return func() {
+		cancel()
+		listener.Close()
+		serving.Wait()
+	}, nil
+}
+
+func answer(ctx context.Context, conn net.Conn, home string, origins []string) {
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(gitTimeout))
+	request, err := io.ReadAll(io.LimitReader(conn, 64<<10))
+	if err != nil || strings.ContainsAny(string(request), "\r\x00") {
+		return
+	}
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(string(request), "\n") {
+		name, value, _ := strings.Cut(line, "=")
+		fields[name] = value
+	}
+	if fields["action"] != "get" || !slices.Contains(origins, fields["protocol"]+"://"+fields["host"]) {
+		return
+	}
+	var query string
+	for _, name := range []string{"protocol", "host", "path", "username"} {
+		if fields[name] != "" {
+			query += name + "=" + fields[name] + "\n"
+		}
+	}
+	filled, _ := git(ctx, home, "/", query, "credential", "fill")
+	for line := range strings.Lines(filled) {
+		if strings.HasPrefix(line, "username=") || strings.HasPrefix(line, "password=") {
+			_, _ = io.WriteString(conn, line)
+		}
+	}
+}

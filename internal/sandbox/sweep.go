@@ -1,0 +1,177 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/internal/sandbox/gitbridge"
+	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
+)
+
+// blockedSuffix is added to the name of a file that a command may not create.
+const blockedSuffix = ".elfbot-blocked"
+
+// sweep disarms the write-protected files that a direct run created: a mount
+// can only protect what exists. It renames them and deletes nothing, since a
+// person may have made one at the same time.
+type sweep struct {
+	*box
+	job Job
+	// before maps what was protected to its identity on disk, if that matters.
+	before map[string]fs.FileInfo
+	notes  []string
+}
+
+func (b *box) newSweep(p *plan) *sweep {
+	s := &sweep{box: b, job: p.job, before: make(map[string]fs.FileInfo, len(p.protected))}
+	for _, entry := range p.protected {
+		if s.before[entry.Path] = nil; entry.Protection != tool.Secret {
+			s.before[entry.Path], _ = os.Lstat(entry.Path)
+		}
+	}
+	return s
+}
+
+func (s *sweep) run() []string {
+	entries, err := s.projects.protected(s.job.trees(), s.job.Guard)
+	for err == nil && s.unlock(entries) {
+		entries, err = s.projects.protected(s.job.trees(), s.job.Guard)
+	}
+	for _, entry := range entries {
+		if entry.Protection != tool.Secret && s.isNew(entry) {
+			if err := s.disarm(entry); err != nil {
+				s.host.Logger.Error("a command created a protected file that is still in place", "path", entry.Path, "error", err)
+				s.notes = append(s.notes, fmt.Sprintf("%s is protected, and could not be set aside: %v", entry.Path, err))
+			}
+		}
+	}
+	return s.notes
+}
+
+// unlock reopens the directories that the command made unreadable, which the
+// index cannot see into, and reports whether there were any.
+func (s *sweep) unlock(entries []watch.Entry) (changed bool) {
+	for _, entry := range entries {
+		if entry.Protection != tool.Secret || !entry.Type.IsDir() {
+			continue
+		}
+		if info, known := s.before[entry.Path]; known && info == nil || !s.job.sees(entry.Path) {
+			continue
+		}
+		if info, err := os.Lstat(entry.Path); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 {
+			err := s.inTree(entry.Path, func(root *os.Root, name string) error { return root.Chmod(name, info.Mode()|0o500) })
+			changed = changed || err == nil
+		}
+	}
+	return changed
+}
+
+// isNew is false for a file that only moved with its project.
+func (s *sweep) isNew(entry watch.Entry) bool {
+	if _, known := s.before[entry.Path]; known || !s.job.sees(entry.Path) || withinAny(entry.Path, s.hidden) && !withinAny(s.job.Workspace, s.hidden) {
+		return false
+	}
+	now, err := os.Lstat(entry.Path)
+	if err != nil {
+		return false
+	}
+	for path, info := range s.before {
+		if info != nil && os.SameFile(info, now) && filepath.Base(path) == filepath.Base(entry.Path) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *sweep) disarm(entry watch.Entry) error {
+	path, name := entry.Path, filepath.Base(entry.Path)
+	inGit := strings.Contains(path, "/.git/")
+	switch {
+	case name == ".git" && entry.Type.IsDir():
+		return nil
+	case name == ".git":
+		// That of a submodule or a linked work tree points into a protected place.
+		text, _ := readConfig(path)
+		target, found := strings.CutPrefix(strings.TrimSpace(text), "gitdir: ")
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + "/" + target
+		}
+		if target, err := filepath.EvalSymlinks(target); found && err == nil && protection(nil, target+"/config") == tool.WriteProtected {
+			return nil
+		}
+	case inGit && name == "commondir":
+		if text, _ := readConfig(path); text == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees" {
+			return nil
+		}
+	case inGit && name == "hooks" && entry.Type.IsDir():
+		hooks, err := os.ReadDir(path)
+		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
+			return nil
+		}
+	case inGit && name == "config":
+		return s.sanitise(path)
+	case !inGit:
+		// Tools load their settings from the top of a project, not from a
+		// dependency or a fresh clone inside it.
+		top := anchor(s.job.Guard, entry)
+		if _, repository := s.before[filepath.Join(top, ".git")]; !repository && s.job.sees(top) && !slices.Contains(s.job.trees(), top) {
+			return nil
+		}
+	}
+	return s.setAside(path)
+}
+
+func (s *sweep) sanitise(path string) error {
+	text, err := readConfig(path)
+	var refused []string
+	if err == nil {
+		text, refused, err = gitbridge.Sanitise(text)
+	}
+	if err != nil {
+		return s.setAside(path)
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	if err := s.setAside(path); err != nil {
+		return err
+	}
+	s.notes = append(s.notes, fmt.Sprintf("%s was written again without %q", path, refused))
+	return s.inTree(path, func(root *os.Root, name string) error { return root.WriteFile(name, []byte(text), 0o644) })
+}
+
+func (s *sweep) setAside(path string) error {
+	suffix := blockedSuffix
+	if _, err := os.Lstat(path + suffix); err == nil {
+		suffix += "-" + rand.Text()[:8]
+	}
+	err := s.inTree(path, func(root *os.Root, name string) error {
+		if info, err := root.Stat(filepath.Dir(name)); err == nil && info.Mode()&0o200 == 0 {
+			_ = root.Chmod(filepath.Dir(name), info.Mode()|0o200)
+		}
+		return root.Rename(name, name+suffix)
+	})
+	if err == nil {
+		s.host.Logger.Warn("set aside a protected file that appeared during a command", "path", path+suffix)
+		s.notes = append(s.notes, fmt.Sprintf("%s is protected, so it was renamed to %s; a person can rename it back", path, filepath.Base(path)+suffix))
+	}
+	return err
+}
+
+// inTree acts on path in a way that no link can lead out of its tree.
+func (s *sweep) inTree(path string, act func(root *os.Root, name string) error) error {
+	trees := s.job.trees()
+	top := trees[slices.IndexFunc(trees, func(top string) bool { return within(path, top) })]
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return act(root, "."+path[len(top):])
+}
