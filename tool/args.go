@@ -3,7 +3,6 @@ package tool
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,19 +28,6 @@ type Args struct {
 	Limit  int `json:"limit,omitempty"`
 	// Foreign is the argument object of a foreign tool, with its keys sorted.
 	Foreign json.RawMessage `json:"foreign,omitempty"`
-}
-
-// FieldError says which field of a request or setting is wrong, and how.
-type FieldError struct {
-	Field   string
-	Problem string
-}
-
-func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
-
-// BadField returns a *FieldError with a formatted problem.
-func BadField(field, format string, values ...any) error {
-	return &FieldError{Field: field, Problem: fmt.Sprintf(format, values...)}
 }
 
 type signature struct{ required, optional []string }
@@ -160,4 +146,21 @@ func foreignArgs(fields map[string]json.RawMessage) (Args, error) {
 		return Args{}, BadField("args", "must be a JSON object")
 	}
 	return Args{Foreign: sorted}, nil
+}
+
+// JSON is the reverse of ParseArgs.
+func (a Args) JSON(name string) json.RawMessage {
+	if !Builtin(name) {
+		return a.Foreign
+	}
+	fields := map[string]json.RawMessage{}
+	for _, field := range signatures[name].required {
+		fields[field] = json.RawMessage(`""`)
+	}
+	a.Foreign = nil
+	// Strings, numbers and raw JSON cannot fail to encode.
+	set, _ := json.Marshal(a)
+	_ = json.Unmarshal(set, &fields)
+	all, _ := json.Marshal(fields)
+	return all
 }

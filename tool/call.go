@@ -2,6 +2,11 @@
 // is parsed into Facts, gets a Decision, and ends with a Result.
 package tool
 
+import (
+	"cmp"
+	"strings"
+)
+
 // The tools that elfbot understands and can run. Any other name is a foreign
 // tool, which elfbot only decides on.
 const (
@@ -34,6 +39,14 @@ type Call struct {
 	Requester Person `json:"requester,omitzero"`
 }
 
+// Subject is what the call is about: its command, path, pattern or arguments.
+func (c Call) Subject() string {
+	if c.Tool == Glob || c.Tool == Grep {
+		return strings.TrimSpace(c.Args.Pattern + " " + c.Args.Path)
+	}
+	return cmp.Or(c.Args.Command, c.Args.Path, string(c.Args.Foreign))
+}
+
 // Person is someone on a chat platform. Only Platform and ID identify them.
 type Person struct {
 	Platform string `json:"platform"`
@@ -48,6 +61,9 @@ func (p Person) Key() string {
 	}
 	return p.Platform + ":" + p.ID
 }
+
+// Label is how a person is shown: by name where there is one.
+func (p Person) Label() string { return cmp.Or(p.Name, p.ID) }
 
 // Mode is a permission mode: how much is allowed without asking.
 type Mode string

@@ -1,0 +1,46 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"elfbot/tool"
+)
+
+// Fingerprint identifies exactly what would run: the call's channel, agent,
+// tool, arguments and directory, its confinement and network, and the present
+// content of the scripts that define it.
+func Fingerprint(call tool.Call, box tool.Confinement, network bool, scripts []string) string {
+	digest := sha256.New()
+	_ = json.NewEncoder(digest).Encode(struct { // a hash takes every write
+		Channel, Agent, Tool, Workspace, Cwd string
+		Args                                 tool.Args
+		Execute, Network                     bool
+		Box                                  tool.Confinement
+	}{call.Channel, call.Agent, call.Tool, call.Workspace, call.Cwd, call.Args, call.Execute, network, box})
+	for _, script := range scripts {
+		fmt.Fprintf(digest, "%q %s\n", script, contentDigest(script))
+	}
+	return hex.EncodeToString(digest.Sum(nil))
+}
+
+func contentDigest(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return "no file"
+	}
+	digest := sha256.New()
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		_, err = io.Copy(digest, file)
+	}
+	if err != nil {
+		// What cannot be read cannot be shown to be unchanged.
+		return newID()
+	}
+	return hex.EncodeToString(digest.Sum(nil))
+}

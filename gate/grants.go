@@ -1,0 +1,211 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"time"
+
+	"elfbot/replyparse"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// Grant is a standing answer.
+type Grant struct {
+	// ID is short enough to type, and unique within the channel.
+	ID      string    `json:"id"`
+	Kind    GrantKind `json:"kind"`
+	Channel string    `json:"channel"`
+	Agent   string    `json:"agent"`
+	// Session and Scope are set for a session grant.
+	Session string     `json:"session,omitempty"`
+	Scope   tool.Scope `json:"scope,omitzero"`
+	// Fingerprint, Title and Class are set for an always grant, which never
+	// covers effects of a worse class.
+	Fingerprint string     `json:"fingerprint,omitempty"`
+	Title       string     `json:"title,omitempty"`
+	Class       tool.Class `json:"class,omitempty"`
+	// Authors are those who approved, in order.
+	Authors []tool.Person `json:"authors"`
+	Created time.Time     `json:"created"`
+	Expires time.Time     `json:"expires,omitzero"`
+}
+
+// GrantKind is the answer that made a grant.
+type GrantKind string
+
+// The kinds of grant.
+const (
+	SessionGrant GrantKind = "session"
+	AlwaysGrant  GrantKind = "always"
+)
+
+const (
+	// grants is keyed by channel and ID, which follows from what a grant covers.
+	grants store.Table[Grant] = "grants"
+	// sessionGrants holds the key of each session grant, by agent and session.
+	sessionGrants store.Table[string] = "session_grants"
+)
+
+// covering returns the grant, less its ID, authors and times, that an always
+// would make for terms or, given a scope, that a session answer would.
+func (t Terms) covering(kind GrantKind, scope tool.Scope) Grant {
+	grant := Grant{Kind: kind, Channel: t.Channel, Agent: t.Agent}
+	if kind == AlwaysGrant {
+		grant.Fingerprint, grant.Title, grant.Class = t.Fingerprint, t.Title, t.Class
+	} else {
+		grant.Session, grant.Scope = t.Session, scope
+	}
+	sum := sha256.Sum256([]byte(grant.reach()))
+	grant.ID = hex.EncodeToString(sum[:6])
+	return grant
+}
+
+// reach is all that a grant covers. An ID only finds a grant; this decides.
+func (g Grant) reach() string {
+	return store.Key(g.Channel, g.Agent, g.Fingerprint, g.Session, string(g.Scope.Kind), g.Scope.Name)
+}
+
+func (g Grant) key() string { return store.Key(g.Channel, g.ID) }
+
+func (g Grant) expired() bool { return !g.Expires.IsZero() && !time.Now().Before(g.Expires) }
+
+// grantsFor returns the grants that every voter on a prompt agreed to.
+func grantsFor(prompt Prompt) []Grant {
+	kind := prompt.Votes[0].Kind
+	if slices.ContainsFunc(prompt.Votes, func(v Vote) bool { return v.Kind != kind }) {
+		return nil
+	}
+	var earned []Grant
+	switch {
+	case kind == replyparse.Always && prompt.Fingerprint != "":
+		earned = []Grant{prompt.covering(AlwaysGrant, tool.Scope{})}
+		if span := agreedSpan(prompt.Votes); span > 0 {
+			earned[0].Expires = time.Now().Add(span)
+		}
+	case kind == replyparse.Session:
+		for _, scope := range prompt.Scopes {
+			earned = append(earned, prompt.covering(SessionGrant, scope))
+		}
+	}
+	for i := range earned {
+		earned[i].Created = time.Now()
+		for _, vote := range prompt.Votes {
+			earned[i].Authors = append(earned[i].Authors, vote.Voter.Person)
+		}
+	}
+	return earned
+}
+
+// agreedSpan is the shortest limit that a voter put on an always, or 0.
+func agreedSpan(votes []Vote) (span time.Duration) {
+	for _, vote := range votes {
+		if vote.For > 0 && (span == 0 || vote.For < span) {
+			span = vote.For
+		}
+	}
+	return span
+}
+
+func putGrant(tx store.Tx, grant Grant) error {
+	err := grants.Put(tx, grant.key(), grant)
+	if grant.Kind == SessionGrant {
+		err = errors.Join(err, sessionGrants.Put(tx, store.Key(grant.Agent, grant.Session, grant.ID), grant.key()))
+	}
+	return err
+}
+
+// Covers reports whether grants answer a call on these terms, and if so whose.
+func (g *Gate) Covers(r store.Reader, terms Terms) (why tool.Decision, covered bool, err error) {
+	settings, err := g.directory.GateSettings(r, terms.Channel)
+	if err != nil {
+		return why, false, err
+	}
+	find := func(kind GrantKind, scope tool.Scope) bool {
+		wanted := terms.covering(kind, scope)
+		var grant Grant
+		grant, covered, err = grants.Get(r, wanted.key())
+		authors := slices.DeleteFunc(grant.Authors, func(p tool.Person) bool { return !settings.admits(terms.Requester, p) })
+		covered = covered && grant.reach() == wanted.reach() && !grant.expired() &&
+			len(authors) >= settings.quorum(terms.Risk) && (kind == SessionGrant || classWithin(terms.Class, grant.Class))
+		if covered {
+			author := authors[len(authors)-1]
+			why = tool.Decision{
+				Verdict: tool.Allow, Risk: terms.Risk, Layer: tool.LayerGrant, Rule: string(kind) + "_grant",
+				Subject: author.Label(), Detail: grant.ID, User: author,
+			}
+		}
+		return covered
+	}
+	if terms.Fingerprint != "" && settings.AllowAlways && (find(AlwaysGrant, tool.Scope{}) || err != nil) {
+		return why, covered, err
+	}
+	for _, scope := range terms.Scopes {
+		if !find(SessionGrant, scope) {
+			return tool.Decision{}, false, err
+		}
+	}
+	return why, covered, nil
+}
+
+// classWithin keeps apart approvals of measured and of unmeasured effects.
+func classWithin(class, approved tool.Class) bool {
+	if class == "" || approved == "" {
+		return class == approved
+	}
+	return !class.WorseThan(approved)
+}
+
+// Grants returns up to limit of a channel's grants, those with an ID above after.
+func (g *Gate) Grants(r store.Reader, channel, after string, limit int) ([]Grant, error) {
+	span := store.Span{Prefix: store.Key(channel)}
+	if after != "" {
+		span.After = store.Key(channel, after)
+	}
+	var live []Grant
+	err := grants.Scan(r, span, func(_ string, grant Grant) bool {
+		if !grant.expired() {
+			live = append(live, grant)
+		}
+		return limit == 0 || len(live) < limit
+	})
+	return live, err
+}
+
+// Revoke removes a channel's grant, and returns it if there was one.
+func (g *Gate) Revoke(tx store.Tx, channel, id string) (Grant, bool, error) {
+	grant, found, err := grants.Get(tx, store.Key(channel, id))
+	if found {
+		grants.Delete(tx, grant.key())
+		sessionGrants.Delete(tx, store.Key(grant.Agent, grant.Session, grant.ID))
+	}
+	return grant, found, err
+}
+
+// EndSession removes the grants of an agent's session.
+func (g *Gate) EndSession(tx store.Tx, agent, session string) error {
+	rows, err := sessionGrants.List(tx, store.Span{Prefix: store.Key(agent, session)}, 0)
+	for _, row := range rows {
+		grants.Delete(tx, row.Value)
+		sessionGrants.Delete(tx, row.Key)
+	}
+	return err
+}
+
+// PruneGrants removes the expired grants among the next few after a key, and
+// returns the key to go on from, or "" at the end.
+func (g *Gate) PruneGrants(tx store.Tx, after string) (string, error) {
+	const batch = 200
+	rows, err := grants.List(tx, store.Span{After: after}, batch)
+	for _, row := range rows {
+		if row.Value.expired() {
+			grants.Delete(tx, row.Key)
+		}
+	}
+	if len(rows) < batch {
+		return "", err
+	}
+	return rows[batch-1].Key, err
+}

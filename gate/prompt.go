@@ -1,0 +1,157 @@
+package gate
+
+import (
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"elfbot/channels"
+	"elfbot/replyparse"
+	"elfbot/tool"
+)
+
+// Terms says whose call a prompt is about, and what a grant for it would cover.
+type Terms struct {
+	Channel   string      `json:"channel"`
+	Agent     string      `json:"agent"`
+	Session   string      `json:"session"`
+	CallID    string      `json:"call"`
+	Requester tool.Person `json:"requester,omitzero"`
+	// Title names the call in one short line, for lists.
+	Title string    `json:"title"`
+	Risk  tool.Risk `json:"risk"`
+	// Fingerprint is what an always covers; empty if it may cover nothing.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Scopes is what a session answer covers; empty if it may cover nothing.
+	Scopes []tool.Scope `json:"scopes,omitempty"`
+	// Class is the measured class of the call's effects, if they were measured.
+	Class tool.Class `json:"class,omitempty"`
+}
+
+// Question is all that a person is shown in order to decide.
+type Question struct {
+	Call tool.Call     `json:"call"`
+	Why  tool.Decision `json:"why"`
+	// Confined is set when the call will run in a sandbox.
+	Confined bool `json:"confined,omitempty"`
+	// Network is set when the call gets the network, and Unfenced when it could
+	// then also reach elfbot's own services.
+	Network  bool `json:"network,omitempty"`
+	Unfenced bool `json:"unfenced,omitempty"`
+	// Rehearsed is set when the call has run, and a yes only applies Effects.
+	Rehearsed bool `json:"rehearsed,omitempty"`
+	// NoUndo is set when the change is too large to be undone.
+	NoUndo bool `json:"no_undo,omitempty"`
+	// ExitCode is how the rehearsal ended.
+	ExitCode int           `json:"exit_code,omitempty"`
+	Effects  *tool.Effects `json:"effects,omitempty"`
+	Diff     string        `json:"diff,omitempty"`
+	Opinion  *Opinion      `json:"opinion,omitempty"`
+	// Proposal, if set, is shown in place of the call's arguments.
+	Proposal channels.Text `json:"proposal,omitempty"`
+}
+
+// Opinion is what the guardian made of a call.
+type Opinion struct {
+	Risk  tool.Risk `json:"risk"`
+	View  string    `json:"view,omitempty"`
+	Fault string    `json:"fault,omitempty"`
+}
+
+// Prompt is the state of one question.
+type Prompt struct {
+	ID string `json:"id"`
+	Terms
+	State State     `json:"state"`
+	Asked time.Time `json:"asked"`
+	// Code, Timeout, Quorum and OffersAlways are set when the prompt opens.
+	Code         string        `json:"code,omitempty"`
+	Timeout      tool.Duration `json:"timeout,omitempty"`
+	Quorum       int           `json:"quorum,omitempty"`
+	OffersAlways bool          `json:"offers_always,omitempty"`
+	// Deadline is set when the prompt is first posted.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Postings []Posting `json:"postings"`
+	// Votes holds each yes so far.
+	Votes   []Vote  `json:"votes,omitempty"`
+	Outcome Outcome `json:"outcome,omitzero"`
+}
+
+// State is where a prompt is in its life.
+type State string
+
+// The states.
+const (
+	Queued State = "queued"
+	Open   State = "open"
+	Closed State = "closed"
+)
+
+// Place is a chat, or a thread in one, on a platform.
+type Place struct {
+	Platform string `json:"platform"`
+	channels.Chat
+}
+
+// Posting is a prompt's message in one place.
+type Posting struct {
+	Place Place `json:"place"`
+	// Message is 0 until the prompt is posted there.
+	Message channels.MessageID `json:"message,omitempty"`
+	At      time.Time          `json:"at,omitzero"`
+	// Reminder can be replied to just as Message can.
+	Reminder channels.MessageID `json:"reminder,omitempty"`
+	// Speakers holds the first two people who have spoken there since.
+	Speakers []string `json:"speakers,omitempty"`
+	// Failure is why the place will not take the prompt.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Voter is a person who answers.
+type Voter struct {
+	tool.Person
+	// Roles holds their roles on the platform.
+	Roles []string `json:"roles,omitempty"`
+}
+
+// Vote is one person's answer.
+type Vote struct {
+	Voter Voter           `json:"voter"`
+	Kind  replyparse.Kind `json:"kind"`
+	// For limits an always; zero is for good.
+	For    time.Duration `json:"for,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+}
+
+// Outcome is how a prompt closed.
+type Outcome struct {
+	Ending   Ending        `json:"ending"`
+	Decision tool.Decision `json:"decision"`
+	At       time.Time     `json:"at"`
+}
+
+// Ending is a way for a prompt to close.
+type Ending string
+
+// The endings.
+const (
+	Approved Ending = "approved"
+	// Covered means that a grant, made for another prompt, covers this one too.
+	Covered     Ending = "covered"
+	Refused     Ending = "refused"
+	Expired     Ending = "expired"
+	Withdrawn   Ending = "withdrawn"
+	Undelivered Ending = "undelivered"
+)
+
+// Posting returns the prompt's posting in a place, or nil.
+func (p *Prompt) Posting(place Place) *Posting {
+	for i := range p.Postings {
+		if p.Postings[i].Place == place {
+			return &p.Postings[i]
+		}
+	}
+	return nil
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:16]) }

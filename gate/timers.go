@@ -1,0 +1,130 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+type timer struct {
+	Due      time.Time `json:"due"`
+	Prompt   string    `json:"prompt"`
+	Reminder bool      `json:"reminder,omitempty"`
+}
+
+const (
+	timers      store.Table[timer] = "prompt_timers"
+	timersTopic                    = "prompt_timers"
+
+	// A shorter wait gets no reminder: the prompt itself is still on the screen.
+	shortestReminded = 15 * time.Minute
+)
+
+func (t timer) key() string { return store.Key(store.Ordinal(t.Due.UnixNano()), t.Prompt) }
+
+func timersOf(prompt Prompt) []timer {
+	if prompt.Deadline.IsZero() {
+		return nil
+	}
+	all := []timer{{Due: prompt.Deadline, Prompt: prompt.ID}}
+	if wait := prompt.Timeout.Std(); wait >= shortestReminded {
+		all = append(all, timer{Due: prompt.Deadline.Add(-wait / 2), Prompt: prompt.ID, Reminder: true})
+	}
+	return all
+}
+
+func setTimers(tx store.Tx, prompt Prompt) error {
+	for _, t := range timersOf(prompt) {
+		if err := timers.Put(tx, t.key(), t); err != nil {
+			return err
+		}
+	}
+	tx.Signal(timersTopic)
+	return nil
+}
+
+func clearTimers(tx store.Tx, prompt Prompt) {
+	for _, t := range timersOf(prompt) {
+		timers.Delete(tx, t.key())
+	}
+}
+
+// KeepTime sends reminders and expires prompts until ctx ends. Any number of
+// processes may run it on one store.
+func (g *Gate) KeepTime(ctx context.Context, db store.Store, log *slog.Logger) {
+	wake, stop := db.Watch(timersTopic)
+	defer stop()
+	for {
+		wait, err := g.fireDue(ctx, db)
+		if err != nil && ctx.Err() == nil {
+			log.Warn("cannot check the deadlines of prompts", "error", err)
+			wait = time.Second
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// fireDue fires some of the timers that are due, and says how long to sleep.
+func (g *Gate) fireDue(ctx context.Context, db store.Store) (time.Duration, error) {
+	// A suspended machine stops timers, not deadlines, so no sleep is long.
+	const batch, longestSleep = 50, time.Minute
+	var due []timer
+	var wait time.Duration
+	err := db.View(ctx, func(r store.Reader) error {
+		due, wait = nil, longestSleep
+		return timers.Scan(r, store.Span{}, func(_ string, t timer) bool {
+			if left := time.Until(t.Due); left > 0 {
+				wait = min(wait, left)
+				return false
+			}
+			due = append(due, t)
+			return len(due) < batch
+		})
+	})
+	if err != nil || len(due) == 0 {
+		return wait, err
+	}
+	return 0, db.Update(ctx, func(tx store.Tx) error {
+		for _, t := range due {
+			if err := g.fire(tx, t); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (g *Gate) fire(tx store.Tx, t timer) error {
+	_, pending, timerErr := timers.Get(tx, t.key())
+	prompt, _, promptErr := prompts.Get(tx, t.Prompt)
+	if err := errors.Join(timerErr, promptErr); err != nil || !pending {
+		return err
+	}
+	timers.Delete(tx, t.key())
+	switch {
+	case prompt.State != Open:
+		return nil
+	case prompt.overdue():
+		return g.expire(tx, prompt)
+	case t.Reminder:
+		return g.observer.Overdue(tx, prompt)
+	}
+	// The clock has been set back since the timer was found due.
+	return timers.Put(tx, t.key(), t)
+}
+
+func (p *Prompt) overdue() bool { return !p.Deadline.IsZero() && !time.Now().Before(p.Deadline) }
+
+func (g *Gate) expire(tx store.Tx, prompt Prompt) error {
+	why := tool.Decision{Layer: tool.LayerGate, Rule: "timeout", Subject: prompt.Timeout.String()}
+	return g.close(tx, prompt, Outcome{Ending: Expired, Decision: why})
+}
