@@ -1,0 +1,83 @@
+// Package budget counts what agents use, and says when they have used too much.
+package budget
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// warnShare is the share of a budget at which people are warned.
+const warnShare = 0.8
+
+// Hour is a channel's actions in the sliding hour.
+type Hour struct {
+	// An action counts until an hour after the end of its minute, so the
+	// record stays small and the limit is never passed.
+	Minutes []minute  `json:"minutes"`
+	Warned  time.Time `json:"warned,omitzero"`
+}
+
+type minute struct {
+	Number  int64 `json:"m"`
+	Actions int   `json:"n"`
+}
+
+const hours store.Table[Hour] = "budget_hours"
+
+func thisMinute() int64 { return time.Now().Unix() / 60 }
+
+// HourOf returns a channel's sliding hour.
+func HourOf(r store.Reader, channel string) (Hour, error) {
+	hour, _, err := hours.Get(r, channel)
+	oldest := thisMinute() - 60
+	hour.Minutes = slices.DeleteFunc(hour.Minutes, func(m minute) bool { return m.Number < oldest })
+	return hour, err
+}
+
+// Used is the number of actions in the hour.
+func (h Hour) Used() (used int) {
+	for _, m := range h.Minutes {
+		used += m.Actions
+	}
+	return used
+}
+
+// Refuses reports whether more actions would pass limit, and why.
+func (h Hour) Refuses(more, limit int) (tool.Decision, bool) {
+	if h.Used()+more <= limit {
+		return tool.Decision{}, false
+	}
+	wait := time.Hour
+	if len(h.Minutes) > 0 {
+		wait = time.Duration(h.Minutes[0].Number+61-thisMinute()) * time.Minute
+	}
+	return tool.Decision{
+		Layer: tool.LayerBudget, Rule: "max_actions_per_hour",
+		Subject: strconv.Itoa(limit), Detail: tool.Duration(wait).String(),
+	}, true
+}
+
+// Warning tells people that a budget is nearly used up.
+type Warning struct {
+	// Limit is the name of the setting.
+	Limit     string
+	Used, Max string
+}
+
+// Charge adds one action to the hour that HourOf returned.
+func (h Hour) Charge(tx store.Tx, channel string, limit int) ([]Warning, error) {
+	if now := thisMinute(); len(h.Minutes) == 0 || h.Minutes[len(h.Minutes)-1].Number < now {
+		h.Minutes = append(h.Minutes, minute{Number: now})
+	}
+	h.Minutes[len(h.Minutes)-1].Actions++
+	var warnings []Warning
+	if used := h.Used(); float64(used) >= warnShare*float64(limit) && time.Since(h.Warned) >= time.Hour {
+		h.Warned = time.Now()
+		warnings = []Warning{{"max_actions_per_hour", strconv.Itoa(used), strconv.Itoa(limit)}}
+	}
+	return warnings, hours.Put(tx, channel, h)
+}

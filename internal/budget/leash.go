@@ -1,0 +1,60 @@
+package budget
+
+import (
+	"strconv"
+	"time"
+
+	"elfbot/tool"
+)
+
+// Meter is one budget of a session or of a database sandbox.
+type Meter struct {
+	// Limit is absent where there is none.
+	Limit  float64 `json:"limit,omitempty"`
+	Used   float64 `json:"used"`
+	Warned bool    `json:"warned,omitempty"`
+}
+
+// Tighten sets a lower limit. Zero asks for no change.
+func (m *Meter) Tighten(field string, limit float64) error {
+	switch {
+	case limit < 0:
+		return tool.BadField(field, "is negative")
+	case m.Limit > 0 && limit > m.Limit:
+		return &OverCapError{Field: field, Cap: m.Limit}
+	case limit > 0:
+		m.Limit = limit
+	}
+	return nil
+}
+
+// OverCapError refuses to raise a budget.
+type OverCapError struct {
+	Field string
+	Cap   float64
+}
+
+func (e *OverCapError) Error() string {
+	return e.Field + ": is above the cap of " + figure(e.Cap) + "; a budget can only be tightened"
+}
+
+// Spent reports whether nothing of the budget is left.
+func (m Meter) Spent() bool { return m.Limit > 0 && m.Used >= m.Limit }
+
+// Left is what remains, or 0 where there is no limit.
+func (m Meter) Left() float64 { return max(0, m.Limit-m.Used) }
+
+// Warn returns a warning the first time that the budget is nearly used up.
+func (m *Meter) Warn(name string) []Warning {
+	if m.Warned || m.Limit == 0 || m.Used < warnShare*m.Limit {
+		return nil
+	}
+	m.Warned = true
+	return []Warning{{name, figure(m.Used), figure(m.Limit)}}
+}
+
+func figure(value float64) string {
+	return strconv.FormatFloat(float64(int64(value*10))/10, 'f', -1, 64)
+}
+
+func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }

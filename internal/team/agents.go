@@ -1,0 +1,78 @@
+package team
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+const (
+	// LocalAgent is the agent whose calls come through the daemon's socket.
+	LocalAgent = "local"
+	// ChatAgent is the agent under which people's own commands are dispatched.
+	ChatAgent = "chat"
+)
+
+// ErrUnknownToken is returned for a token that belongs to no agent.
+var ErrUnknownToken = errors.New("the token is missing or wrong; send Authorization: Bearer <agent token>")
+
+// Agent is one [agents.NAME] section.
+type Agent struct {
+	Name     string `toml:"-"`
+	Token    string `toml:"token"`
+	TokenEnv string `toml:"token_env"`
+	// Channel is the default channel if empty.
+	Channel string `toml:"channel"`
+	// Lanes holds each of the agent's sessions to these directories of the workspace.
+	Lanes []string `toml:"lanes"`
+}
+
+// Tokens are looked up by their hash, so the time that takes tells nothing of them.
+func tokenHash(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// Identify returns the agent that has a token, with its Channel set.
+func (d *Directory) Identify(ctx context.Context, db store.Store, token string) (Agent, error) {
+	agent, known := d.current.Load().byToken[tokenHash(token)]
+	if !known || token == "" {
+		return Agent{}, ErrUnknownToken
+	}
+	return d.placed(ctx, db, agent)
+}
+
+// Local returns the agent of the socket, with its Channel set.
+func (d *Directory) Local(ctx context.Context, db store.Store) (Agent, error) {
+	return d.placed(ctx, db, Agent{Name: LocalAgent})
+}
+
+func (d *Directory) placed(ctx context.Context, db store.Store, agent Agent) (Agent, error) {
+	if agent.Channel != "" {
+		return agent, nil
+	}
+	err := db.View(ctx, func(r store.Reader) error {
+		channel, err := d.Default(r)
+		if err == nil {
+			agent.Channel = channel.Name
+		}
+		return err
+	})
+	return agent, err
+}
+
+// Validate reports the first wrong key.
+func (a Agent) Validate() error {
+	switch {
+	case a.Name == LocalAgent || a.Name == ChatAgent:
+		return fmt.Errorf("the name %q is elfbot's own; choose another", a.Name)
+	case a.Token == "" && a.TokenEnv == "":
+		return tool.BadField("token", "is missing; set token, or name a variable in token_env")
+	}
+	return nil
+}
