@@ -1,0 +1,222 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// slot is this node's claim to work on a call; there is at most one for each.
+type slot struct {
+	key    Key
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// admitted is closed once the call is in the store or known not to be,
+	// and released when the claim ends.
+	admitted, released chan struct{}
+	// again is set when the call needs another look afterwards.
+	again bool
+}
+
+// claim returns the call's slot, and whether the caller has just taken it.
+func (p *Pipeline) claim(key Key) (*slot, bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.claimLocked(key)
+}
+
+func (p *Pipeline) claimLocked(key Key) (*slot, bool, error) {
+	if taken := p.slots[key]; taken != nil {
+		return taken, false, nil
+	}
+	if p.closing {
+		return nil, false, ErrClosing
+	}
+	place := &slot{key: key, admitted: make(chan struct{}), released: make(chan struct{})}
+	place.ctx, place.cancel = context.WithCancelCause(p.life)
+	p.slots[key] = place
+	p.busy.Add(1)
+	return place, true, nil
+}
+
+func (p *Pipeline) release(place *slot) {
+	place.cancel(nil)
+	p.mu.Lock()
+	delete(p.slots, place.key)
+	again := place.again
+	p.mu.Unlock()
+	close(place.released)
+	if again {
+		p.attend(place.key)
+	}
+	p.busy.Done()
+}
+
+func inboxTopic(node string) string { return "inbox/" + node }
+
+// summon has a call's node look at it, whichever node the transaction is on.
+func summon(tx store.Tx, record *Record) error {
+	tx.Signal(inboxTopic(record.Node))
+	return inboxes.Put(tx, store.Key(record.Node, record.Call.Agent, record.Call.ID), record.Key())
+}
+
+// attend does, in the background, whatever the stored call needs of this node.
+// It does no harm where there is nothing to do.
+func (p *Pipeline) attend(key Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	place, mine, err := p.claimLocked(key)
+	switch {
+	case err != nil:
+	case mine:
+		close(place.admitted)
+		go func() {
+			defer p.release(place)
+			p.resume(place)
+		}()
+	default:
+		place.again = true
+		p.busy.Go(func() { p.killIfHalted(place) })
+	}
+}
+
+// haltError is the cause with which a call's work is stopped.
+type haltError struct{ why tool.Decision }
+
+func (e haltError) Error() string { return e.why.Rule }
+
+type storedCall struct {
+	record Record
+	state  live
+}
+
+func (p *Pipeline) fetch(key Key) (storedCall, bool) {
+	stored, err := persist(p, func(ctx context.Context) (stored storedCall, err error) {
+		err = p.Store.View(ctx, func(r store.Reader) (err error) {
+			if stored.record, _, err = records.Get(r, key.String()); err == nil {
+				stored.state, _, err = lives.Get(r, key.String())
+			}
+			return err
+		})
+		return stored, err
+	})
+	return stored, err == nil && stored.record.Node == p.Node
+}
+
+func (p *Pipeline) killIfHalted(place *slot) {
+	switch stored, ok := p.fetch(place.key); {
+	case !ok:
+	case stored.state.Halt != nil:
+		place.cancel(haltError{*stored.state.Halt})
+	case stored.record.Status.Final():
+		place.cancel(haltError{stored.record.Decision})
+	}
+}
+
+func (p *Pipeline) resume(place *slot) {
+	stored, ok := p.fetch(place.key)
+	if !ok || stored.state.Asking {
+		return
+	}
+	t := &trip{Pipeline: p, record: stored.record, step: stored.state.Step}
+	switch record := &t.record; {
+	case record.Undo != nil && record.Undo.Waiting:
+		p.undo(record)
+		return
+	case record.Status.Final():
+		p.discard(record)
+		return
+	case record.Status != tool.Running:
+	case record.Change != nil && record.Change.Layer != "" && p.Layers.Applied(record.Change.Layer):
+		t.ending = tool.Done
+	default:
+		t.end(tool.Interrupted, interruption)
+	}
+	t.travel(place.ctx, func(*trip, context.Context) {})
+}
+
+var interruption = tool.Decision{Layer: tool.LayerSandbox, Rule: "interrupted"}
+
+// own returns this node's unfinished calls.
+func (p *Pipeline) own(ctx context.Context) (mine []live, err error) {
+	err = p.Store.View(ctx, func(r store.Reader) error {
+		mine = nil
+		return lives.Scan(r, store.Span{}, func(_ string, state live) bool {
+			if state.Node == p.Node {
+				mine = append(mine, state)
+			}
+			return true
+		})
+	})
+	return mine, err
+}
+
+// Recover takes up what the last run of this node left: half-applied changes
+// are finished or rolled back, calls that were running become interrupted,
+// and those that were answered meanwhile go on.
+func (p *Pipeline) Recover(ctx context.Context) error {
+	mine, err := p.own(ctx)
+	if err != nil {
+		return err
+	}
+	waiting := make(map[string]bool, len(mine))
+	for _, state := range mine {
+		waiting[state.Layer] = true
+	}
+	if err := p.Layers.Recover(func(id string) bool { return waiting[id] }); err != nil {
+		return err
+	}
+	p.attendAll(mine)
+	return nil
+}
+
+func (p *Pipeline) attendAll(calls []live) {
+	for _, state := range calls {
+		if !state.Asking {
+			p.attend(state.Key)
+		}
+	}
+}
+
+// serveInbox attends to the calls that were summoned here, until ctx ends.
+func (p *Pipeline) serveInbox(ctx context.Context) {
+	wake, stop := p.Store.Watch(inboxTopic(p.Node))
+	defer stop()
+	for {
+		var retry <-chan time.Time
+		if err := p.emptyInbox(ctx); err != nil {
+			retry = time.After(time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-retry:
+		}
+	}
+}
+
+func (p *Pipeline) emptyInbox(ctx context.Context) error {
+	var rows []store.Row[Key]
+	list := func(r store.Reader) (err error) {
+		rows, err = inboxes.List(r, store.Span{Prefix: store.Key(p.Node)}, 0)
+		return err
+	}
+	if err := p.Store.View(ctx, list); err != nil || len(rows) == 0 {
+		return err
+	}
+	err := p.Store.Update(ctx, func(tx store.Tx) error {
+		err := list(tx)
+		for _, row := range rows {
+			inboxes.Delete(tx, row.Key)
+		}
+		return err
+	})
+	for _, row := range rows {
+		p.attend(row.Value)
+	}
+	return errors.Join(err, ctx.Err())
+}

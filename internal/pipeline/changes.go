@@ -1,0 +1,106 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"elfbot/internal/rehearsal"
+	"elfbot/internal/sandbox"
+	"elfbot/tool"
+)
+
+// rehearse runs a command on a layer over the workspace, and measures what it did.
+func (t *trip) rehearse(ctx context.Context) {
+	id := newLayerID()
+	result, report, err := t.onLayer(ctx, id)
+	if err != nil {
+		t.Layers.Discard(id)
+		t.abort(ctx, tool.LayerRehearsal, err)
+		return
+	}
+	t.record.Result = &result
+	t.hold(id, report, true)
+}
+
+func (t *trip) onLayer(ctx context.Context, id string) (result tool.Result, report rehearsal.Report, err error) {
+	layer, err := t.Layers.Begin(id, t.origin(t.record.Call.Workspace))
+	if err != nil {
+		return result, report, err
+	}
+	if result, err = t.runCommand(ctx, &sandbox.Layer{Upper: layer.Upper, Work: layer.Work, MaxBytes: layer.MaxBytes}); err != nil {
+		return result, report, err
+	}
+	report, err = layer.Measure()
+	return result, report, err
+}
+
+// hold keeps a measured change set for the next pass to decide on.
+func (t *trip) hold(id string, report rehearsal.Report, rehearsed bool) {
+	if report.Empty || !t.record.Call.Execute {
+		t.Layers.Discard(id)
+		id = ""
+	}
+	t.diff = report.Diff
+	t.record.Change = &Change{Effects: report.Effects, Layer: id, Rehearsed: rehearsed, Protected: report.Protected, NoUndo: report.NoUndo}
+	if len(report.Conflicts) > 0 && id != "" && report.Protected == "" {
+		t.conflict(report.Conflicts)
+	}
+}
+
+// stage works out what a Write or an Edit would change, and changes nothing.
+func (t *trip) stage(context.Context) {
+	call, id := t.record.Call, newLayerID()
+	path, report, err := t.plan(id)
+	switch {
+	case err == nil:
+		t.hold(id, report, false)
+		if call.Execute {
+			t.record.Result = &tool.Result{Stdout: fmt.Sprintf("wrote %s\n", path), Sandbox: fileSandbox}
+		}
+	case call.Execute:
+		t.Layers.Discard(id)
+		t.fail(tool.LayerSandbox, err)
+	default:
+		// The agent's host may manage what elfbot cannot, so people see the edit as it was asked for.
+		t.Layers.Discard(id)
+		t.record.Change = &Change{Effects: tool.Effects{Class: tool.ClassMutating}}
+		t.diff = udiff.Unified(call.Args.Path, call.Args.Path, call.Args.OldString+"\n", call.Args.NewString+call.Args.Content+"\n")
+	}
+}
+
+// fileSandbox is what confines the file tools.
+const fileSandbox = "os.Root"
+
+func (t *trip) plan(id string) (path string, report rehearsal.Report, err error) {
+	since, err := t.Layers.Now()
+	if err != nil {
+		return "", report, err
+	}
+	root, path, content, err := t.files().Plan(t.record.Call)
+	if err != nil {
+		return "", report, err
+	}
+	origin := t.origin(root)
+	origin.Since = since
+	report, err = t.Layers.Stage(id, origin, path, content)
+	return t.record.Call.Args.Path, report, err
+}
+
+// apply makes exactly the measured changes, and runs nothing.
+func (t *trip) apply(context.Context) {
+	err := t.Layers.Apply(t.record.Change.Layer)
+	if conflict, ok := errors.AsType[*rehearsal.ConflictError](err); ok {
+		t.conflict(conflict.Paths)
+	} else if err != nil {
+		t.fail(tool.LayerRehearsal, err)
+	} else {
+		t.ending = tool.Done
+	}
+}
+
+func (t *trip) conflict(paths []string) {
+	t.end(tool.Failed, tool.Decision{Layer: tool.LayerRehearsal, Rule: "conflict", Subject: firstPaths(paths)})
+}

@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"elfbot/internal/budget"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// ErrNoSession is returned for a session that has not started, or has ended.
+var ErrNoSession = errors.New("no such session")
+
+// SessionRequest starts a session, or tightens one.
+type SessionRequest struct {
+	Agent, Channel, Name string
+	// AgentLanes is as Request.Lanes; Lanes narrows it.
+	AgentLanes, Lanes []string
+	Limits            budget.Limits
+}
+
+// Tighten starts a session if need be, lowers its limits and narrows its
+// lanes. A *budget.OverCapError or a *tool.FieldError refuses to do the opposite.
+func (p *Pipeline) Tighten(ctx context.Context, request SessionRequest) (session budget.Session, err error) {
+	if err := CheckName("session", request.Name); err != nil {
+		return session, err
+	}
+	err = p.Store.Update(ctx, func(tx store.Tx) error {
+		channel, err := p.Team.Channel(tx, request.Channel)
+		if err != nil {
+			return err
+		}
+		if session, err = p.openSession(tx, channel, request.Agent, request.Name, request.AgentLanes, true); err != nil {
+			return err
+		}
+		if err := session.Tighten(request.Limits, request.Lanes); err != nil {
+			return err
+		}
+		return budget.Sessions.Put(tx, session.Key(), session)
+	})
+	return session, err
+}
+
+// Session returns a session as it stands.
+func (p *Pipeline) Session(ctx context.Context, agent, name string) (session budget.Session, err error) {
+	err = p.Store.View(ctx, func(r store.Reader) error {
+		var found bool
+		if session, found, err = budget.Sessions.Get(r, store.Key(agent, name)); err == nil && !found {
+			return ErrNoSession
+		}
+		return err
+	})
+	return session, err
+}
+
+// EndSession ends a session, with its grants and its unfinished calls.
+func (p *Pipeline) EndSession(ctx context.Context, agent, name string) error {
+	var session budget.Session
+	err := p.Store.Update(ctx, func(tx store.Tx) (err error) {
+		if session, _, err = budget.Sessions.Get(tx, store.Key(agent, name)); err != nil {
+			return err
+		}
+		session.Agent, session.Name = agent, name
+		budget.Sessions.Delete(tx, session.Key())
+		why := tool.Decision{Layer: tool.LayerGate, Rule: "session_ended"}
+		return p.closeSession(tx, &session, func(state live) bool { return state.Session == name }, why)
+	})
+	if err == nil {
+		p.forgetSession(&session)
+	}
+	return err
+}
+
+func (p *Pipeline) closeSession(tx store.Tx, session *budget.Session, halts func(live) bool, why tool.Decision) error {
+	rows, err := lives.List(tx, store.Span{Prefix: store.Key(session.Agent)}, 0)
+	for _, row := range rows {
+		if err == nil && halts(row.Value) {
+			err = p.halt(tx, row.Value.Key, why)
+		}
+	}
+	return errors.Join(err, p.Gate.EndSession(tx, session.Agent, session.Name))
+}
+
+// forgetSession removes what this node keeps for a session.
+func (p *Pipeline) forgetSession(session *budget.Session) {
+	p.Guardian().EndSession(session.Agent, session.Name)
+	err := p.Layers.EndSession(session.Instance())
+	if p.Sandbox != nil {
+		err = errors.Join(err, p.Sandbox.EndSession(session.Instance()))
+	}
+	if err != nil {
+		p.Log.Warn("cannot remove a session's temporary files", "session", session.Name, "error", err)
+	}
+}

@@ -1,0 +1,196 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"elfbot/gate"
+	"elfbot/internal/audit"
+	"elfbot/internal/budget"
+	"elfbot/internal/judge"
+	"elfbot/internal/team"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// trip is a call while this node works on it. Passes, each one transaction,
+// alternate with work that is too slow for a transaction.
+type trip struct {
+	*Pipeline
+	record Record
+	// isNew is set until the call is in the store, and repeat if it already was.
+	isNew, repeat bool
+	step          int
+	session       budget.Session
+
+	// These follow from the channel, and are worked out again when it changes.
+	channel     *team.Channel
+	judge       *judge.Judge
+	box         tool.Confinement
+	ruling      tool.Ruling
+	facts       tool.Facts
+	fingerprint string
+
+	// The rest is what work leaves for the next pass.
+	proposal *Proposal
+	diff     string
+	kept     bool
+	// ran is set when a command has just used cpuUsed seconds.
+	ran     bool
+	cpuUsed float64
+	events  []audit.Event
+	// ending, if set, is the call's final status.
+	ending tool.Status
+}
+
+// work is what a trip does between two passes.
+type work func(*trip, context.Context)
+
+var (
+	errChannelChanged = errors.New("the channel has changed")
+	errOutOfStep      = errors.New("the stored call is not where its trip left it")
+)
+
+// travel takes a call on until it ends or waits for an answer.
+func (t *trip) travel(ctx context.Context, next work) {
+	for next != nil {
+		next(t, ctx)
+		if t.life.Err() != nil && t.ending == "" && t.record.Status == tool.Pending {
+			break
+		}
+		var err error
+		if next, err = persist(t.Pipeline, t.pass); errors.Is(err, errOutOfStep) {
+			t.attend(t.record.Key())
+			return
+		} else if err != nil {
+			t.Log.Error("cannot record a call; it is taken up again at the next start", "call", t.record.Call.ID, "error", err)
+			return
+		}
+	}
+	if t.record.Status.Final() {
+		t.discard(&t.record)
+	}
+}
+
+// persist repeats an attempt for as long as the store is away. Shutdown ends
+// that, but not the attempt under way, which may be recording a result.
+func persist[T any](p *Pipeline, attempt func(context.Context) (T, error)) (T, error) {
+	const longestAttempt = 30 * time.Second
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
+	return backoff.Retry(p.life, func() (T, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), longestAttempt)
+		defer cancel()
+		result, err := attempt(ctx)
+		if errors.Is(err, errOutOfStep) {
+			err = backoff.Permanent(err)
+		}
+		return result, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+}
+
+// pass walks the road once, in one transaction, and returns the work to do next.
+func (t *trip) pass(ctx context.Context) (work, error) {
+	for {
+		t.assess()
+		var s *pass
+		var next work
+		err := t.Store.Update(ctx, func(tx store.Tx) (err error) {
+			record := t.record
+			s = &pass{trip: t, tx: tx, record: &record, session: t.session}
+			next, err = s.walk()
+			return err
+		})
+		if errors.Is(err, errChannelChanged) {
+			t.channel = nil
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		t.record, t.session, t.repeat, t.isNew, t.events, t.ran = *s.record, s.session, s.repeated, false, nil, false
+		t.step++
+		return next, nil
+	}
+}
+
+// assess does, outside the transaction, what a pass needs from the file system.
+func (t *trip) assess() {
+	record := &t.record
+	if t.ending != "" || record.Node != t.Node {
+		return
+	}
+	if t.channel == nil {
+		t.rule()
+	}
+	if t.ruling.Verdict == tool.Deny || !record.Approved && t.demandOf(record).Verdict != tool.Ask {
+		return
+	}
+	held := record.Change != nil && (record.Change.Rehearsed || record.Change.Layer != "")
+	switch {
+	case t.proposal != nil:
+		t.fingerprint = t.proposal.Digest
+	case held && record.Approved:
+		// The bytes to apply are fixed, whatever has become of the script.
+		t.fingerprint = record.Fingerprint
+	case t.fingerprint == "":
+		t.fingerprint = gate.Fingerprint(record.Call, t.box, t.ruling.Network, t.ruling.Scripts)
+	}
+	if held && record.Change.Layer != "" && record.Prompt == "" && !t.kept {
+		t.kept = true
+		if err := t.Layers.Keep(record.Change.Layer); err != nil {
+			t.fail(tool.LayerRehearsal, err)
+		}
+	}
+}
+
+// rule runs the firewall and the policy.
+func (t *trip) rule() {
+	call := &t.record.Call
+	t.fingerprint, t.box = "", tool.Confinement{}
+	if call.Execute {
+		t.box = t.Confinement()
+	}
+	var err error
+	if t.channel, err = t.Team.Likely(call.Channel); err == nil && call.Workspace == "" {
+		err = locate(call, t.channel)
+	}
+	if err == nil {
+		t.judge, err = t.channel.Judge(call.Workspace, t.record.HostMode, t.record.Scratch)
+	}
+	if err != nil {
+		t.ruling = tool.Ruling{Decision: tool.Decision{Layer: tool.LayerPolicy, Rule: "cannot_judge", Detail: err.Error()}}
+		return
+	}
+	t.ruling, t.facts = t.judge.Rule(*call, t.box)
+}
+
+// mayReachNetwork errs towards yes.
+func (t *trip) mayReachNetwork() bool {
+	name := t.record.Call.Tool
+	return t.ruling.Network || !tool.Builtin(name) || name == tool.Bash && !t.box.CutsNetwork && !t.ruling.ReadOnly
+}
+
+func (t *trip) lacksSandbox() (tool.Decision, bool) {
+	if call := t.record.Call; t.Sandbox != nil || !call.Execute || call.Tool != tool.Bash {
+		return tool.Decision{}, false
+	}
+	return tool.Decision{Layer: tool.LayerSandbox, Rule: "no_sandbox", Detail: t.NoSandbox.Error()}, true
+}
+
+// fail ends the call at its next pass.
+func (t *trip) fail(layer tool.Layer, err error) {
+	t.end(tool.Failed, tool.Decision{Layer: layer, Rule: "failed", Detail: err.Error()})
+}
+
+func (t *trip) end(status tool.Status, note tool.Decision) { t.ending, t.record.Note = status, &note }
+
+// discard removes the change set of a call that ended without applying it.
+func (p *Pipeline) discard(record *Record) {
+	if record.Status != tool.Done && record.Change != nil && record.Change.Layer != "" {
+		p.Layers.Discard(record.Change.Layer)
+	}
+}

@@ -1,0 +1,158 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"elfbot/gate"
+	"elfbot/internal/audit"
+	"elfbot/internal/rehearsal"
+	"elfbot/internal/runner"
+	"elfbot/internal/sandbox"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+func (t *trip) review(ctx context.Context) {
+	review := t.Guardian().Review(ctx, t.record.Call, t.facts, string(t.channel.Language))
+	if ctx.Err() != nil {
+		return
+	}
+	t.record.Review = &Review{review.Decision, gate.Opinion{Risk: review.Risk, View: review.View, Fault: review.Fault}}
+	event := eventOf(audit.GuardianReview, &t.record, review.Decision)
+	event.Risk, event.Detail = review.Risk, review.View+review.Fault
+	t.events = append(t.events, event)
+}
+
+// run runs a command or a reading tool on the workspace itself.
+func (t *trip) run(ctx context.Context) {
+	t.execute(ctx, func(ctx context.Context) (tool.Result, error) {
+		if t.record.Call.Tool == tool.Bash {
+			return t.runCommand(ctx, nil)
+		}
+		return t.files().Read(ctx, t.record.Call)
+	})
+}
+
+// execute runs something whose effects are real, at most once.
+func (t *trip) execute(ctx context.Context, do func(context.Context) (tool.Result, error)) {
+	if !t.ruling.ReadOnly && !t.firstStart(ctx) {
+		return
+	}
+	result, err := do(ctx)
+	if err != nil {
+		t.abort(ctx, tool.LayerSandbox, err)
+		return
+	}
+	t.record.Result, t.ending = &result, tool.Done
+}
+
+var errStartedBefore = errors.New("the call has been started before")
+
+// firstStart notes in the node's own store that the call starts, and ends it
+// if it has before: a failover can take a shared store back in time.
+func (t *trip) firstStart(ctx context.Context) bool {
+	if t.Local == nil {
+		return true
+	}
+	key := t.record.Key().String() + t.record.Digest
+	err := t.Local.Update(ctx, func(tx store.Tx) error {
+		if _, before, err := started.Get(tx, key); before || err != nil {
+			return errors.Join(err, errStartedBefore)
+		}
+		return started.Put(tx, key, time.Now())
+	})
+	if errors.Is(err, errStartedBefore) {
+		t.end(tool.Interrupted, interruption)
+	} else if err != nil {
+		t.abort(ctx, tool.LayerSandbox, err)
+	}
+	return err == nil
+}
+
+// abort ends a call whose work broke off, according to why it did.
+func (t *trip) abort(ctx context.Context, layer tool.Layer, err error) {
+	halt, halted := errors.AsType[haltError](errors.Join(err, context.Cause(ctx)))
+	switch {
+	case halted:
+		t.ending, t.record.Decision = tool.Cancelled, halt.why
+	case t.life.Err() == nil:
+		t.fail(layer, err)
+	case t.record.Status == tool.Running:
+		t.end(tool.Interrupted, interruption)
+	}
+}
+
+func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Result, error) {
+	call, session := t.record.Call, t.session
+	overtime := errors.New("wall time")
+	if deadline, limited := session.Deadline(); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, deadline, overtime)
+		defer cancel()
+	}
+	result, err := t.Sandbox.Run(ctx, sandbox.Job{
+		Command: call.Args.Command, Workspace: call.Workspace, Dir: call.Cwd, Session: session.Instance(),
+		ReadOnly: t.ruling.ReadOnly, Layer: layer, Roots: t.judge.Roots(), Lanes: t.lanes(), Guard: t.judge.Firewall(),
+		Network: t.ruling.Network && layer == nil, GitRemote: t.ruling.GitRemote && layer == nil,
+		CPUSeconds: session.Budgets.CPUSeconds.Left(),
+	})
+	t.ran, t.cpuUsed = true, result.CPUSeconds
+	session.Budgets.CPUSeconds.Used += result.CPUSeconds
+	if cutShort := err != nil && errors.Is(context.Cause(ctx), overtime) || result.ExitCode == sandbox.ExitKilled; cutShort {
+		session.Tick()
+		if why, breached := session.Refuses(); breached {
+			return result, haltError{why}
+		}
+	}
+	if err == nil && result.ExitCode != 0 && t.box.CutsNetwork && (layer != nil || !t.ruling.Network) {
+		t.record.Note = withheld(result.Stderr + result.Stdout)
+	}
+	return result, err
+}
+
+// withheld recognises, in a failed command's output, the want of something
+// that only a direct run has.
+func withheld(output string) *tool.Decision {
+	output = strings.ToLower(output)
+	mentions := func(signs ...string) bool {
+		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
+	}
+	switch {
+	case mentions("cross-device link", "exdev"):
+		return &tool.Decision{Layer: tool.LayerRehearsal, Rule: "needs_real_directory"}
+	case mentions("network is unreachable", "enetunreach", "could not resolve", "name resolution", "name or service not known",
+		"eai_again", "enotfound", "no such host", "dial tcp", "connection refused", "econnrefused", "failed to lookup address"):
+		return &tool.Decision{Layer: tool.LayerSandbox, Rule: "needs_network"}
+	}
+	return nil
+}
+
+func (t *trip) lanes() (lanes []string) {
+	for _, lane := range t.session.Lanes {
+		lanes = append(lanes, filepath.Join(t.record.Call.Workspace, lane))
+	}
+	return lanes
+}
+
+func (t *trip) files() runner.Files {
+	return runner.Files{
+		Roots: append([]string{t.record.Call.Workspace}, t.judge.Roots()...),
+		Guard: t.judge.Firewall(), Lanes: t.lanes(), MaxOutput: t.MaxOutput,
+	}
+}
+
+func (t *trip) origin(root string) rehearsal.Origin {
+	origin := rehearsal.Origin{Workspace: root, Session: t.session.Instance(), Guard: t.judge.Firewall()}
+	if root == t.record.Call.Workspace {
+		origin.Lanes = t.lanes()
+	}
+	return origin
+}
+
+func newLayerID() string { return strings.ToLower(rand.Text()[:20]) }
