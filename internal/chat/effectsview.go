@@ -1,0 +1,83 @@
+package chat
+
+import (
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"elfbot/channels"
+	"elfbot/gate"
+	"elfbot/internal/i18n"
+	"elfbot/tool"
+)
+
+// shownPaths is how many changed paths a prompt lists.
+const shownPaths = 6
+
+// effectsText says what a rehearsal really did.
+func effectsText(say i18n.Language, question gate.Question) channels.Text {
+	if !question.Rehearsed {
+		return nil
+	}
+	effects := question.Effects
+	text := join(bold(say.String("effects_heading")), plain(" "), summaryText(say, *effects))
+	if question.ExitCode != 0 {
+		text = separated(" · ", text, say.Text("result_exit", strconv.Itoa(question.ExitCode)))
+	}
+	if question.NoUndo {
+		text = separated(" · ", text, say.Text("effects_no_undo"))
+	}
+	listed := effects.Changes[:min(len(effects.Changes), shownPaths)]
+	for _, change := range listed {
+		text = lines(text, changeText(change))
+	}
+	if len(effects.Changes) > len(listed) {
+		text = lines(text, plain("…"))
+	}
+	return text
+}
+
+// summaryText reads like "deletes 312 files, 4.1 MB, under src/".
+func summaryText(say i18n.Language, effects tool.Effects) channels.Text {
+	text := separated("; ",
+		tallyText(say, "deleted", effects.Deleted),
+		tallyText(say, "changed", effects.Changed),
+		tallyText(say, "created", effects.Created))
+	if text == nil {
+		return say.Text("effects_nothing")
+	}
+	return text
+}
+
+func tallyText(say i18n.Language, verb string, tally tool.Tally) channels.Text {
+	var text channels.Text
+	switch {
+	case tally.Files > 0:
+		text = say.Count("effects_files_"+verb, tally.Files, humanize.Comma(int64(tally.Files)), humanize.Bytes(uint64(tally.Bytes)))
+	case tally.Dirs > 0:
+		return say.Count("effects_dirs_"+verb, tally.Dirs, humanize.Comma(int64(tally.Dirs)))
+	default:
+		return nil
+	}
+	if tally.Under != "" {
+		text = join(text, say.Text("effects_under", tally.Under))
+	}
+	return text
+}
+
+var changeMarks = map[tool.ChangeKind]string{
+	tool.Created: "+ ", tool.Deleted: "− ", tool.Modified: "~ ", tool.Renamed: "~ ", tool.NewMode: "~ ", tool.Linked: "🔗 ",
+}
+
+func changeText(change tool.Change) channels.Text {
+	mark := plain(changeMarks[change.Kind])
+	switch {
+	case change.From == "":
+		return join(mark, code(change.Path))
+	case change.Kind == tool.Renamed:
+		return join(mark, code(change.From), plain(" → "), code(change.Path))
+	case change.Kind == tool.Linked:
+		return join(mark, code(change.Path), plain(" → "), code(change.From))
+	}
+	return join(mark, code(change.Path), plain(" "), code(change.From))
+}

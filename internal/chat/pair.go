@@ -1,0 +1,38 @@
+package chat
+
+import (
+	"context"
+	"errors"
+
+	"elfbot/channels"
+	"elfbot/internal/audit"
+	"elfbot/internal/team"
+	"elfbot/store"
+)
+
+// pair makes the sender owner, and this chat the default channel. Whoever
+// owns that channel already needs no code to move it.
+func (t *turn) pair(ctx context.Context, pairingCode string) (response channels.Response, err error) {
+	err = t.Store.Update(ctx, func(tx store.Tx) error {
+		paired, err := t.Team.Channel(tx, team.Paired)
+		if err != nil {
+			return err
+		}
+		switch owner := paired.RoleOf(t.from) == team.Owner; {
+		case pairingCode == "" && !owner:
+			response = t.usage("pair")
+			return nil
+		case pairingCode != "":
+			right, err := team.Redeem(tx, pairingCode)
+			if !right {
+				response = t.whisper(t.say.Text("pair_wrong_code"))
+				return errors.Join(err, t.Audit.Append(tx, t.auditEvent(audit.AccessRefused, "wrong_pairing_code", "/pair")))
+			}
+		}
+		response = t.reply(t.say.Text("pair_done", t.from.Label(), paired.Workspace))
+		event := t.auditEvent(audit.UserCreated, "paired", t.from.Key())
+		event.Channel, event.Detail = team.Paired, "owner, in chat "+t.place.ID
+		return errors.Join(t.Team.Pair(tx, t.place, t.from.Person), t.Audit.Append(tx, event))
+	})
+	return response, err
+}

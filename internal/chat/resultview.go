@@ -1,0 +1,62 @@
+package chat
+
+import (
+	"strconv"
+
+	"elfbot/channels"
+	"elfbot/internal/i18n"
+	"elfbot/internal/pipeline"
+	"elfbot/tool"
+)
+
+// resultMessage reports on a call that a person made from the chat.
+func (b *Bot) resultMessage(about *subject) channels.Message {
+	say, record := about.language, &about.record
+	var output string
+	if result := record.Result; result != nil {
+		output = safe(result.Stdout + result.Stderr)
+	}
+	return fit(b.platform, func(e *excerpts) channels.Message {
+		message := channels.Message{ReplyTo: record.ReplyTo, Text: lines(resultHeading(say, record), e.block(output, ""))}
+		if record.Status == tool.Done && record.Note != nil {
+			message.Text = lines(message.Text, say.Reason(*record.Note))
+		}
+		if e.cut {
+			message.Text, message.File = lines(message.Text, say.Text("prompt_attached")), attachment("output.txt", output)
+		}
+		if record.Prompt == "" {
+			message.Buttons = undoButtons(say, record)
+		}
+		message.Text = tidy(message.Text)
+		return message
+	})
+}
+
+func resultHeading(say i18n.Language, record *pipeline.Record) channels.Text {
+	if record.Status != tool.Done {
+		return troubleText(say, record)
+	}
+	mark := "✅ "
+	if record.Result.ExitCode != 0 {
+		mark = "⚠️ "
+	}
+	heading := join(plain(mark), say.Text("result_exit", strconv.Itoa(record.Result.ExitCode)))
+	if record.Undoable() {
+		heading = separated(" · ", heading, summaryText(say, record.Change.Effects))
+	}
+	return heading
+}
+
+// troubleText says why a call did not go ahead: the layer, the rule and the next step.
+func troubleText(say i18n.Language, record *pipeline.Record) channels.Text {
+	why := record.Why()
+	heading := join(plain("🚫 "), bold(say.String("status_"+string(record.Status))), plain(" "), code(string(why.Layer)+"/"+why.Rule))
+	return lines(heading, separated("; ", say.Reason(why), say.Hint(why)))
+}
+
+func undoButtons(say i18n.Language, record *pipeline.Record) [][]channels.Button {
+	if !record.Undoable() {
+		return nil
+	}
+	return [][]channels.Button{{{Label: say.String("button_undo"), Data: buttonData(undoButton, record.Change.Layer)}}}
+}
