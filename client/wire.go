@@ -1,0 +1,103 @@
+package client
+
+import (
+	"encoding/json"
+
+	"elfbot/tool"
+)
+
+// Request is the body of POST /v1/calls.
+type Request struct {
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args,omitempty"`
+	// ID makes the request safe to repeat.
+	ID      string `json:"id,omitempty"`
+	Session string `json:"session,omitempty"`
+	// Cwd is absolute, or relative to the workspace.
+	Cwd string `json:"cwd,omitempty"`
+	// Purpose is shown to the person who is asked, as the agent's own words.
+	Purpose string `json:"purpose,omitempty"`
+	// Execute is true if nil. If false, elfbot only decides.
+	Execute *bool `json:"execute,omitempty"`
+}
+
+// NewRequest returns a request to use the named tool.
+func NewRequest(name string, args tool.Args) Request {
+	return Request{Tool: name, Args: args.JSON(name)}
+}
+
+// Bash returns a request to run a command.
+func Bash(command string) Request { return NewRequest(tool.Bash, tool.Args{Command: command}) }
+
+// Call is a call as it stands.
+type Call struct {
+	ID     string      `json:"id"`
+	Status tool.Status `json:"status"`
+	// Reason explains the status, and gives the next step if there is one.
+	Reason string `json:"reason"`
+	// Hint says what to try when a command failed for lack of something that
+	// the sandbox withholds.
+	Hint      string        `json:"hint,omitempty"`
+	DecidedBy *Decider      `json:"decided_by,omitempty"`
+	Effects   *tool.Effects `json:"effects,omitempty"`
+	Result    *tool.Result  `json:"result,omitempty"`
+}
+
+// Decider is who or what had the last word on a call.
+type Decider struct {
+	Layer tool.Layer `json:"layer"`
+	Rule  string     `json:"rule"`
+	// User is the platform's id of the person who answered, or who made the grant.
+	User     string `json:"user,omitempty"`
+	Platform string `json:"platform,omitempty"`
+}
+
+// SessionRequest is the body of PUT /v1/sessions/{session}.
+type SessionRequest struct {
+	Budgets Limits `json:"budgets,omitzero"`
+	// Lanes are the directories, relative to the workspace, to hold the session to.
+	Lanes []string `json:"lanes,omitempty"`
+}
+
+// Limits asks for budgets. Zero leaves one as it is.
+type Limits struct {
+	Calls       int `json:"calls,omitempty"`
+	CPUSeconds  int `json:"cpu_seconds,omitempty"`
+	WallSeconds int `json:"wall_seconds,omitempty"`
+}
+
+// Session is a session as it stands.
+type Session struct {
+	Session string  `json:"session"`
+	Budgets Budgets `json:"budgets"`
+	// Breached names the budget that ended the session.
+	Breached string   `json:"budget_breached,omitempty"`
+	Lanes    []string `json:"lanes,omitempty"`
+}
+
+// Budgets is what a session may use and has used.
+type Budgets struct {
+	Calls       Budget `json:"calls"`
+	CPUSeconds  Budget `json:"cpu_seconds"`
+	WallSeconds Budget `json:"wall_seconds"`
+}
+
+// Budget is one budget. Limit is absent where there is none.
+type Budget struct {
+	Limit  float64 `json:"limit,omitempty"`
+	Used   float64 `json:"used"`
+	Warned bool    `json:"warned,omitempty"`
+}
+
+// Error is the body of every response that is not a success.
+type Error struct {
+	// StatusCode is the response's HTTP status.
+	StatusCode int    `json:"-"`
+	Message    string `json:"error"`
+	// Code is a stable name for the kind of error.
+	Code string `json:"code"`
+	// Field is the part of the request that is wrong, if one is.
+	Field string `json:"field,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }

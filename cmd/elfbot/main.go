@@ -1,0 +1,62 @@
+// Command elfbot stands between AI agents and a machine.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/internal/mask"
+	"elfbot/internal/sandbox"
+)
+
+func main() {
+	sandbox.Init()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(report(newRoot().ExecuteContext(ctx)))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "elfbot",
+		Short:         "elfbot stands between AI agents and a machine",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	g := new(globals)
+	root.PersistentFlags().StringVar(&g.configPath, "config", "", "the config `FILE` (default: $ELFBOT_CONFIG, or elfbot/config.toml in the user's config directory)")
+	root.PersistentFlags().BoolVar(&g.json, "json", false, "print data as JSON")
+	root.AddCommand(serveCommand(g), runCommand(g), checkCommand(g), undoCommand(g), pairCommand(g))
+	return root
+}
+
+// exitError ends the process with a status of its own.
+type exitError struct {
+	status int
+	// cause is printed, unless it is nil.
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
+// report prints an error, and returns the exit status.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	exit := exitError{status: 1, cause: err}
+	if errors.As(err, &exit); exit.cause != nil {
+		for line := range strings.Lines(mask.Visible(exit.cause.Error())) {
+			fmt.Fprintln(os.Stderr, "elfbot:", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return exit.status
+}

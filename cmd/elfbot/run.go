@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"elfbot/client"
+	"elfbot/tool"
+)
+
+// The exit statuses of run that are not the command's own.
+const (
+	exitNoDaemon    = 125
+	exitRefused     = 126
+	exitInterrupted = 130
+)
+
+func runCommand(g *globals) *cobra.Command {
+	var request client.Request
+	var args tool.Args
+	command := &cobra.Command{
+		Use:   "run -- 'COMMAND'",
+		Short: "Dispatch a command, and pass on its output and exit status",
+		Long:  "Dispatch a command, and pass on its output and exit status.\nThe status is 126 if the command was refused, and 125 if the daemon could not take it.",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, words []string) (err error) {
+			if args.Command, err = commandLine(words); err != nil {
+				return err
+			}
+			request.Tool, request.Args = tool.Bash, args.JSON(tool.Bash)
+			call, err := dispatch(cmd.Context(), g, request)
+			if cmd.Context().Err() != nil {
+				return exitError{status: exitInterrupted}
+			}
+			if err != nil {
+				return exitError{exitNoDaemon, err}
+			}
+			return passOn(call, g.json)
+		},
+	}
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVar(&args.Direct, "direct", false, "run on the workspace itself and with the network; always asks")
+	flags.StringVar(&request.Session, "session", "", "the session that the call belongs to")
+	flags.StringVar(&request.Purpose, "purpose", "", "why the command is needed, for the person who is asked")
+	flags.StringVar(&request.ID, "id", "", "an id that makes the call safe to repeat")
+	return command
+}
+
+// dispatch runs in the current directory if that is in the workspace, or else at its top.
+func dispatch(ctx context.Context, g *globals, request client.Request) (client.Call, error) {
+	bot, err := g.agent()
+	if err != nil {
+		return client.Call{}, err
+	}
+	request.Cwd, _ = os.Getwd() // without one, the workspace will do
+	call, err := bot.Dispatch(ctx, request)
+	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Field != "cwd" {
+		return call, err
+	}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		fmt.Fprintln(os.Stderr, "elfbot: this directory is outside the workspace, so the command runs at the top of the workspace")
+	}
+	request.Cwd = ""
+	return bot.Dispatch(ctx, request)
+}
+
+func passOn(call client.Call, asJSON bool) (err error) {
+	exit := exitError{exitRefused, fmt.Errorf("%s: %s", call.Status, call.Reason)}
+	if call.Status == tool.Done {
+		exit = exitError{status: call.Result.ExitCode}
+	}
+	switch result := call.Result; {
+	case asJSON:
+		exit.cause, err = nil, printJSON(os.Stdout, call)
+	case call.Status == tool.Done:
+		_, err = io.WriteString(os.Stdout, result.Stdout)
+		fmt.Fprint(os.Stderr, result.Stderr)
+		if result.Truncated {
+			exit.cause = errors.New("the output was cut; see max_output_bytes in [security.sandbox]")
+		}
+		if call.Hint != "" {
+			exit.cause = errors.Join(exit.cause, errors.New(call.Hint))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return exit
+}

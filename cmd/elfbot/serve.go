@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/internal/app"
+	"elfbot/internal/config"
+	"elfbot/internal/mask"
+)
+
+func serveCommand(g *globals) *cobra.Command {
+	var verbose bool
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the bot",
+		Long: "Run the bot. With no config, the current directory is the workspace and this terminal is the chat.\n" +
+			"Set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN to use that platform instead.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := g.prepared()
+			if err != nil {
+				return err
+			}
+			daemon, err := app.Open(cmd.Context(), c, app.Console{In: os.Stdin, Out: os.Stdout}, g.logger(c, verbose))
+			if err == nil {
+				err = errors.Join(daemon.Run(cmd.Context()), daemon.Close())
+			}
+			if err != nil {
+				return errors.New(mask.Known(c.Secrets()...)(err.Error()))
+			}
+			return nil
+		},
+	}
+	command.Flags().BoolVarP(&verbose, "verbose", "v", false, "log details too")
+	return command
+}
+
+// prepared returns the config with its secrets, as a daemon needs it.
+func (g *globals) prepared() (*config.Config, error) {
+	c, err := config.Load(g.configPath)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Prepare()
+}
+
+func (g *globals) logger(c *config.Config, verbose bool) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	if verbose {
+		options.Level = slog.LevelDebug
+	}
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if g.json {
+		handler = slog.NewJSONHandler(os.Stderr, options)
+	}
+	return slog.New(mask.Handler(handler, c.Secrets()...))
+}

@@ -1,0 +1,108 @@
+package api
+
+import (
+	"elfbot/client"
+	"elfbot/internal/budget"
+	"elfbot/internal/i18n"
+	"elfbot/internal/pipeline"
+	"elfbot/tool"
+)
+
+func (s *Server) callRoutes() []Route {
+	return []Route{
+		{"POST /v1/calls", Agents, Command(s.submit)},
+		{"GET /v1/calls/{id}", Agents, Query(s.call)},
+		{"DELETE /v1/calls/{id}", Agents, Query(s.cancel)},
+	}
+}
+
+func (s *Server) submit(r Request, body client.Request) (client.Call, error) {
+	wait, err := r.Wait()
+	if err != nil {
+		return client.Call{}, err
+	}
+	args, err := tool.ParseArgs(body.Tool, body.Args)
+	if err != nil {
+		return client.Call{}, err
+	}
+	record, err := s.Pipeline.Submit(r.Context(), pipeline.Request{
+		Call: tool.Call{
+			ID: body.ID, Agent: r.Agent.Name, Channel: r.Agent.Channel, Session: body.Session,
+			Tool: body.Tool, Args: args, Cwd: body.Cwd, Purpose: body.Purpose, Execute: body.Execute == nil || *body.Execute,
+		},
+		Lanes: r.Agent.Lanes,
+	})
+	if err == nil && !record.Status.Final() && wait > 0 {
+		record, err = s.Pipeline.Wait(r.Context(), record.Key(), wait)
+	}
+	return CallOf(&record), err
+}
+
+func (r Request) callKey() pipeline.Key {
+	return pipeline.Key{Agent: r.Agent.Name, ID: r.PathValue("id")}
+}
+
+func (s *Server) call(r Request) (client.Call, error) {
+	wait, err := r.Wait()
+	if err != nil {
+		return client.Call{}, err
+	}
+	record, err := s.Pipeline.Wait(r.Context(), r.callKey(), wait)
+	return CallOf(&record), err
+}
+
+func (s *Server) cancel(r Request) (client.Call, error) {
+	record, err := s.Pipeline.Cancel(r.Context(), r.callKey(), pipeline.ByAgent)
+	return CallOf(&record), err
+}
+
+// CallOf is a call as its agent sees it.
+func CallOf(record *pipeline.Record) client.Call {
+	call := client.Call{ID: record.Call.ID, Status: record.Status, Reason: record.Explain()}
+	if why := record.Decision; why.Rule != "" && why.Verdict != tool.Ask {
+		call.DecidedBy = &client.Decider{Layer: why.Layer, Rule: why.Rule, User: why.User.ID, Platform: why.User.Platform}
+	}
+	if record.Change != nil {
+		call.Effects = &record.Change.Effects
+	}
+	if record.Status.Final() {
+		call.Result = record.Result
+	}
+	if record.Status == tool.Done && record.Note != nil {
+		call.Hint = i18n.Explain(*record.Note)
+	}
+	return call
+}
+
+func (s *Server) sessionRoutes() []Route {
+	return []Route{
+		{"PUT /v1/sessions/{session}", Agents, Command(s.tighten)},
+		{"GET /v1/sessions/{session}", Agents, Query(s.session)},
+		{"DELETE /v1/sessions/{session}", Agents, Query(s.endSession)},
+	}
+}
+
+func (s *Server) tighten(r Request, body client.SessionRequest) (client.Session, error) {
+	session, err := s.Pipeline.Tighten(r.Context(), pipeline.SessionRequest{
+		Agent: r.Agent.Name, Channel: r.Agent.Channel, Name: r.PathValue("session"),
+		AgentLanes: r.Agent.Lanes, Lanes: body.Lanes, Limits: budget.Limits(body.Budgets),
+	})
+	return sessionOf(session), err
+}
+
+func (s *Server) session(r Request) (client.Session, error) {
+	session, err := s.Pipeline.Session(r.Context(), r.Agent.Name, r.PathValue("session"))
+	return sessionOf(session), err
+}
+
+func (s *Server) endSession(r Request) (Health, error) {
+	return Health{"ended"}, s.Pipeline.EndSession(r.Context(), r.Agent.Name, r.PathValue("session"))
+}
+
+func sessionOf(session budget.Session) client.Session {
+	used := session.Budgets
+	return client.Session{
+		Session: session.Name, Breached: session.Breached, Lanes: session.Lanes,
+		Budgets: client.Budgets{Calls: client.Budget(used.Calls), CPUSeconds: client.Budget(used.CPUSeconds), WallSeconds: client.Budget(used.WallSeconds)},
+	}
+}

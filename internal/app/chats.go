@@ -1,0 +1,137 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"elfbot/channels"
+	"elfbot/channels/discord"
+	"elfbot/channels/telegram"
+	"elfbot/channels/terminal"
+	"elfbot/internal/chat"
+	"elfbot/internal/config"
+	"elfbot/internal/team"
+	"elfbot/store"
+)
+
+// NewPlatform returns the named platform, not yet connected.
+func NewPlatform(name string, c *config.Config, console Console, log *slog.Logger) channels.Platform {
+	switch name {
+	case team.Telegram:
+		return telegram.New(c.Telegram, log)
+	case team.Discord:
+		return discord.New(c.Discord, log)
+	}
+	return terminal.New(console.In, console.Out)
+}
+
+// link is a platform, and whether its credentials have been checked.
+type link struct {
+	channels.Platform
+	connected bool
+}
+
+// connect checks each token. A wrong one stops the start; a platform that is
+// merely out of reach does not, since calls that need no answer can go on.
+func (a *App) connect(ctx context.Context) (links []link, err error) {
+	for _, name := range a.team.Setup().Platforms() {
+		platform := NewPlatform(name, a.config, a.console, a.log)
+		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+		err := a.signIn(brief, platform)
+		cancel()
+		if errors.Is(err, channels.ErrFatal) {
+			return nil, err
+		}
+		if err != nil {
+			a.log.Warn("cannot reach a platform yet, and will keep trying", "platform", name, "error", err)
+		}
+		links = append(links, link{platform, err == nil})
+	}
+	return links, nil
+}
+
+func (a *App) signIn(ctx context.Context, platform channels.Platform) error {
+	bot, err := platform.Connect(ctx)
+	if err == nil && bot.InviteURL != "" {
+		a.log.Info("connected", "platform", platform.Name(), "bot", bot.Name, "link", bot.InviteURL)
+	}
+	return err
+}
+
+// serveChat runs a platform's bot whenever this replica holds the platform.
+func (a *App) serveChat(ctx context.Context, platform link) error {
+	var err error
+	if !platform.connected {
+		_, err = backoff.Retry(ctx, func() (struct{}, error) {
+			err := a.signIn(ctx, platform)
+			if errors.Is(err, channels.ErrFatal) {
+				err = backoff.Permanent(err)
+			}
+			return struct{}{}, err
+		}, backoff.WithMaxElapsedTime(0))
+	}
+	run := func(ctx context.Context, db store.Store) error {
+		services := chat.Services{Store: db, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Replies: a.replies.Load, Log: a.log}
+		return chat.New(platform.Platform, services).Run(ctx)
+	}
+	switch {
+	case err != nil:
+	case a.config.Store.Shared():
+		lease := store.Lease{Name: platform.Name(), Holder: a.node}
+		err = lease.Hold(ctx, a.store, func(ctx context.Context, fence store.Fence) error { return run(ctx, fenced{a.store, fence}) })
+	default:
+		err = run(ctx, a.store)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// fenced is a store that only the holder of a lease can write to.
+type fenced struct {
+	store.Store
+	fence store.Fence
+}
+
+func (f fenced) Update(ctx context.Context, change func(store.Tx) error) error {
+	return f.Store.Update(ctx, func(tx store.Tx) error {
+		if err := f.fence.Check(tx); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// greet says that the daemon is ready, and what to do next.
+func (a *App) greet(ctx context.Context) error {
+	var channel *team.Channel
+	var code string
+	err := a.store.Update(ctx, func(tx store.Tx) (err error) {
+		code = ""
+		if channel, err = a.team.Default(tx); err == nil && channel.Home.Platform == "" {
+			code, err = team.NewPairingCode(tx)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	box := "unavailable"
+	if a.pipeline.Sandbox != nil {
+		box = a.pipeline.Sandbox.Name()
+	}
+	a.log.Info("ready", "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "data_dir", a.config.DataDir)
+	switch {
+	case code != "":
+		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_pair", "/pair "+code))
+	case channel.Home == team.TerminalPlace:
+		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_terminal"))
+	}
+	return err
+}

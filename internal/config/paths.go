@@ -1,0 +1,119 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+func homeDir() (string, error) {
+	if home, err := os.UserHomeDir(); err == nil {
+		return realPath(home), nil
+	}
+	account, err := user.Current()
+	if err != nil {
+		return "", fmt.Errorf("cannot find the home directory; set HOME: %w", err)
+	}
+	return realPath(account.HomeDir), nil
+}
+
+// DefaultPath is where the config is when nothing names one.
+func DefaultPath() string {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		home, _ := homeDir() // Load reports its absence
+		dir = filepath.Join(home, ".config")
+	}
+	return filepath.Join(dir, "elfbot", "config.toml")
+}
+
+// realPath resolves the links in as much of an absolute path as exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// absolute reads a path of the config: "~" is home, and the rest is relative to the file.
+func (s source) absolute(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = filepath.Join(s.home, path[1:])
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(s.path), path)
+	}
+	return realPath(filepath.Clean(path))
+}
+
+func (s source) dataDir(given string) string {
+	return s.absolute(cmp.Or(given, filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), "~/.local/state"), "elfbot")))
+}
+
+func (s source) settlePaths(c *Config) error {
+	current, err := os.Getwd()
+	if err != nil {
+		return fmt.Errorf("cannot find the current directory: %w", err)
+	}
+	c.DataDir, c.Workspace = s.dataDir(c.DataDir), s.absolute(cmp.Or(c.Workspace, current))
+	for i := range c.Channels {
+		channel := &c.Channels[i]
+		if i > 0 && len(channel.Overrides) == 0 && channel.Workspace == "" {
+			// The channel for /pair must not turn a service's start directory into a workspace.
+			channel.Workspace, channel.Node = c.Channels[0].Workspace, c.Channels[0].Node
+		}
+		channel.Workspace = s.absolute(cmp.Or(channel.Workspace, current))
+	}
+	for i, root := range c.WorkspaceRoots {
+		c.WorkspaceRoots[i] = s.absolute(root)
+	}
+	for _, file := range []*string{&c.Guardian.SystemPromptFile, &c.Store.TLSCAFile, &c.Store.TLSCertFile, &c.Store.TLSKeyFile} {
+		if *file != "" {
+			*file = s.absolute(*file)
+		}
+	}
+	return nil
+}
+
+// checkWorkspaces refuses a workspace that is missing here, or far too wide.
+func (c *Config) checkWorkspaces() error {
+	for _, channel := range c.Channels {
+		if channel.Node != "" && channel.Node != c.Node {
+			continue
+		}
+		key := "workspace"
+		if slices.Contains(channel.Overrides, key) {
+			key = "channels." + channel.Name + "." + key
+		}
+		if err := CheckWorkspace(key, channel.Workspace, c.Home, c.DataDir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckWorkspace refuses a directory that cannot be a workspace.
+func CheckWorkspace(key, dir, home, dataDir string) error {
+	holds := func(outer, inner string) bool {
+		relative, err := filepath.Rel(outer, inner)
+		return err == nil && filepath.IsLocal(relative)
+	}
+	switch info, err := os.Stat(dir); {
+	case err != nil || !info.IsDir():
+		return tool.BadField(key, "%s is not a directory; create it, or name another", dir)
+	case filepath.Dir(dir) == dir || holds(dir, home):
+		return tool.BadField(key, "%s would open the whole home directory to agents; start elfbot in a project's directory, or set workspace", dir)
+	case holds(dataDir, dir):
+		return tool.BadField(key, "%s is inside data_dir, which agents may never reach; move one of the two", dir)
+	}
+	return nil
+}
