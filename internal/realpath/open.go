@@ -10,7 +10,8 @@ import (
 // os.Root alone it follows no link: for anything else the error is fs.ErrNotExist.
 func OpenDir(parent *os.Root, name string, seen fs.FileInfo) (*os.Root, error) {
 	if seen.IsDir() {
-		dir, err := parent.OpenRoot(name)
+		// The dot makes the open fail on a FIFO, where it would wait.
+		dir, err := parent.OpenRoot(name + "/.")
 		if err != nil {
 			return nil, err
 		}
