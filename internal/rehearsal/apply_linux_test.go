@@ -65,10 +65,10 @@ func TestUnrelatedWorkIsNoConflict(t *testing.T) {
 
 func TestConcurrentTestRunsShareCaches(t *testing.T) {
 	r := newRig(t)
-	r.host("mkdir .pytest_cache; echo 0 >.pytest_cache/last; echo 0 >.pytest_cache/gone")
+	r.host("mkdir .pytest_cache; echo 0 >.pytest_cache/last; echo 0 >.pytest_cache/gone; echo '*.log' >.gitignore; echo 0 >test.log")
 	var layers []*Layer
 	for n := range 6 {
-		layers = append(layers, r.run(fmt.Sprintf("mkdir __pycache__; rm .pytest_cache/gone; echo %d | tee __pycache__/a.pyc __pycache__/%[1]d.pyc .pytest_cache/last", n+1)))
+		layers = append(layers, r.run(fmt.Sprintf("echo run >>test.log; mkdir __pycache__; rm .pytest_cache/gone; echo %d | tee __pycache__/a.pyc __pycache__/%[1]d.pyc .pytest_cache/last", n+1)))
 	}
 	var runs sync.WaitGroup
 	for _, layer := range layers {
@@ -80,7 +80,7 @@ func TestConcurrentTestRunsShareCaches(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	if got := r.host("find . -type f | wc -l"); got != "8\n" {
+	if got := r.host("find . -type f | wc -l"); got != "10\n" {
 		t.Errorf("%s files", got)
 	}
 }
@@ -227,6 +227,20 @@ func TestDataOnAnotherFileSystem(t *testing.T) {
 	}
 	r.undo(id)
 	r.expect(before, "after the undo")
+}
+
+func TestAnIDInUseIsRefused(t *testing.T) {
+	r := newRig(t)
+	id, _ := r.stage("f", "1")
+	r.Discard("other")
+	r.background.Wait()
+	if _, err := r.Begin(id, r.origin); err == nil {
+		t.Error("began over a layer that waits")
+	}
+	must(t, r.Apply(id))
+	if _, err := r.Begin(id, r.origin); err == nil {
+		t.Error("began again what was applied")
+	}
 }
 
 func TestIDsStayInsideTheDataDirectory(t *testing.T) {

@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// BenchmarkUnchanged is the cost of a rehearsal that changes nothing, without the command.
+// BenchmarkUnchanged is the cost of a rehearsal that changes nothing, without the
+// command and the clean-up that follows in the background.
 func BenchmarkUnchanged(b *testing.B) {
 	r := newRig(b)
 	for b.Loop() {
@@ -16,6 +17,9 @@ func BenchmarkUnchanged(b *testing.B) {
 		_, err = layer.Measure()
 		must(b, err)
 		r.Discard(id)
+		b.StopTimer()
+		r.background.Wait()
+		b.StartTimer()
 	}
 }
 

@@ -61,7 +61,7 @@ func (j *judge) wasOutput(c *change) bool {
 	case j.provenance(c) == madeInPassing:
 		return true
 	case path.Ext(c.Path) == ".log":
-		return j.onlyAppends(c)
+		return c.Stale || j.onlyAppends(c) // Of two runs that log at once, the later gives way.
 	}
 	return slices.ContainsFunc(sourcesOf(c.Path), func(name string) bool {
 		source, err := j.lower.stat(name)

@@ -129,6 +129,7 @@ func TestClassesInsideGit(t *testing.T) {
 		{"git checkout -q loose", mutating},
 		{"git tag v1", mutating},
 		{"echo /tmp >.git/objects/info/alternates", rewrite},
+		{"mkdir -p .git/modules/a/objects; echo x >.git/modules/a/objects/config", rewrite},
 		{"git branch -D loose", destructive},
 		{"git branch -D packed", destructive},
 		{"git stash drop", destructive},
@@ -240,5 +241,14 @@ func TestDigestFollowsTheChanges(t *testing.T) {
 	first := digest("echo a >f")
 	if first != digest("printf 'a\\n' >f") || first == digest("echo b >f") || first == digest("echo a >f; chmod 600 f") {
 		t.Error("the digest does not identify the changes")
+	}
+}
+
+func TestDiffOfScatteredChangesShowsOnlyThose(t *testing.T) {
+	r := newRig(t)
+	r.host("seq 6000 >f")
+	_, report := r.rehearse("sed -i '0~20s/$/ changed/' f")
+	if removed := strings.Count(report.Diff, "\n-"); removed != 300 {
+		t.Errorf("%d lines are shown as removed, want 300", removed)
 	}
 }

@@ -68,6 +68,7 @@ func (r *rig) crash(action, id string, steps int, at string) bool {
 
 // atEachStep runs a round for each step, until one is not cut short.
 func atEachStep(t *testing.T, round func(r *rig, id string, before, after picture, step int) (killed bool)) {
+	t.Parallel()
 	box := sandboxtest.Open(t)
 	model := newRig(t)
 	model.host(crashSetup)

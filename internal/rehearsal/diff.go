@@ -1,11 +1,12 @@
 package rehearsal
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	textdiff "github.com/rogpeppe/go-internal/diff"
 )
 
 const (
@@ -66,29 +67,27 @@ func (s *scanner) diffOne(c *change, withContent bool) string {
 	}
 	oldLabel, oldText, oldOK := diffSide(s.lower, "a/", c.Path, before)
 	newLabel, newText, newOK := diffSide(s.upper, "b/", c.Path, after)
-	hunks, err := "", error(nil)
-	if oldOK && newOK {
-		hunks, err = udiff.ToUnified(oldLabel, newLabel, oldText, udiff.Lines(oldText, newText), udiff.DefaultContextLines)
-	}
 	switch {
-	case !oldOK || !newOK || err != nil:
+	case !oldOK || !newOK:
 		return fmt.Sprintf("%s# %s: %s, not text\n", notes, name, sizes)
-	case hunks == "":
+	case bytes.Equal(oldText, newText):
 		return fmt.Sprintf("%s--- %s\n+++ %s\n", notes, oldLabel, newLabel)
 	}
-	return notes + hunks
+	// An anchored diff stays close to the true changes however many there are.
+	// go-udiff gives up past about fifty lines, and shows most of the file as replaced.
+	_, unified, _ := bytes.Cut(textdiff.Diff(oldLabel, oldText, newLabel, newText), []byte("\n"))
+	return notes + string(unified)
 }
 
-func diffSide(t *tree, prefix, name string, s state) (heading, text string, isText bool) {
+func diffSide(t *tree, prefix, name string, s state) (heading string, text []byte, isText bool) {
 	if s.Kind == absent {
-		return "/dev/null", "", true
+		return "/dev/null", nil, true
 	}
 	if s.Binary {
-		return "", "", false
+		return "", nil, false
 	}
-	content, err := t.read(name, maxDiffFileBytes)
-	text = string(content)
-	return label(prefix + name), text, err == nil && !strings.Contains(text, "\x00")
+	text, err := t.read(name, maxDiffFileBytes)
+	return label(prefix + name), text, err == nil && bytes.IndexByte(text, 0) < 0
 }
 
 // diffNotes says what a unified diff has no form for.

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -44,7 +45,7 @@ func splitGit(name string) (gitPart, string) {
 		}
 	}
 	part := gitPartNamed(parts[at])
-	if part == gitObject && strings.HasSuffix(name, "alternates") {
+	if part == gitObject && (strings.HasSuffix(name, "alternates") || throughAny(path.Join(parts[at:]...), []string{"config", "hooks"})) {
 		part = gitSetup
 	}
 	return part, strings.Join(parts[:at+1], "/")

@@ -12,6 +12,7 @@ import (
 
 const (
 	upperDir = "upper"
+	workDir  = "work"
 	keptFile = "kept"
 )
 
@@ -66,13 +67,13 @@ func (m *Manager) Begin(id string, origin Origin) (layer *Layer, err error) {
 	}
 	dir := m.path(layersArea, id)
 	layer = &Layer{
-		Upper: filepath.Join(dir, upperDir), Work: filepath.Join(dir, "work"), MaxBytes: m.settings.MaxLayerMB * megabyte,
+		Upper: filepath.Join(dir, upperDir), Work: filepath.Join(dir, workDir), MaxBytes: m.settings.MaxLayerMB * megabyte,
 		manager: m, id: id, origin: origin, topMode: top.Mode()&modeBits | ownerAccess,
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := m.takeLayer(dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Mkdir(layer.Upper, 0o700), os.Chmod(layer.Upper, layer.topMode), os.Mkdir(layer.Work, 0o700)); err != nil {
+	if err := os.Chmod(layer.Upper, layer.topMode); err != nil {
 		return nil, errors.Join(err, m.trash(dir))
 	}
 	m.layers.Store(id, layer)
@@ -175,6 +176,7 @@ func (m *Manager) Discard(id string) {
 
 func (m *Manager) discard(id string) {
 	m.layers.Delete(id)
+	defer m.addSpare()
 	if err := m.trash(m.path(layersArea, id)); err != nil {
 		m.log.Warn("cannot discard a layer", "error", err)
 	}

@@ -8,6 +8,7 @@
 //	applied/ID   an empty file: the set went in
 //	undo/ID      an applied set, with the contents that it replaced
 //	sessions/X   the files that a session made
+//	spares/X     an empty layer for a later call
 //	trash/X      what is being removed in the background
 package rehearsal
 
@@ -30,6 +31,7 @@ const (
 	appliedArea  = "applied"
 	undoArea     = "undo"
 	sessionsArea = "sessions"
+	sparesArea   = "spares"
 	trashArea    = "trash"
 )
 
@@ -49,6 +51,7 @@ type Manager struct {
 	// A set's lock is taken before its workspace's.
 	sets, workspaces keyedLock
 	layers           sync.Map // id → *Layer
+	spares           chan string
 	background       sync.WaitGroup
 	// unpruned counts the bytes kept for undo since the last Prune.
 	unpruned atomic.Int64
@@ -65,7 +68,7 @@ func Open(dir string, settings Settings, log *slog.Logger) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, area := range []string{layersArea, journalArea, appliedArea, undoArea, sessionsArea, trashArea} {
+	for _, area := range []string{layersArea, journalArea, appliedArea, undoArea, sessionsArea, sparesArea, trashArea} {
 		if err := os.MkdirAll(filepath.Join(dir, area), 0o700); err != nil {
 			return nil, err
 		}
@@ -78,6 +81,7 @@ func Open(dir string, settings Settings, log *slog.Logger) (*Manager, error) {
 		dir: dir, settings: settings, log: log, clock: clock,
 		made:    &ledger{dir: filepath.Join(dir, sessionsArea), sessions: map[string]madeFiles{}},
 		tracked: newTrackedFiles(),
+		spares:  make(chan string, spareLayers),
 		reached: func(string) {},
 	}, nil
 }
@@ -111,10 +115,13 @@ func checkID(id string) error {
 // keeps the layers for which waiting is true, and removes the others. Call it
 // once, before any other method.
 func (m *Manager) Recover(waiting func(id string) bool) error {
-	err := m.each(trashArea, func(name string) error {
-		m.removeLater(m.path(trashArea, name))
-		return nil
-	})
+	var err error
+	for _, area := range []string{trashArea, sparesArea} {
+		err = errors.Join(err, m.each(area, func(name string) error {
+			m.removeLater(m.path(area, name))
+			return nil
+		}))
+	}
 	err = errors.Join(err, m.each(journalArea, m.resume))
 	err = errors.Join(err, m.each(layersArea, func(id string) error {
 		if !m.Applied(id) && exists(m.path(layersArea, id, keptFile)) && waiting(id) {

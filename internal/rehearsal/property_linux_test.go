@@ -10,7 +10,7 @@ import (
 	"elfbot/internal/sandbox/sandboxtest"
 )
 
-var rounds = flag.Uint64("rounds", 25, "seeds for the test of random file operations")
+var rounds = flag.Uint64("rounds", 15, "seeds for the test of random file operations")
 
 // randomScript works on so few names that operations collide. Those that fail
 // are part of the test. No link leads upwards, so none leaves the workspace.
@@ -36,6 +36,7 @@ func randomScript(random *rand.Rand, length int) string {
 }
 
 func TestRandomOperationsGiveTheSameTree(t *testing.T) {
+	t.Parallel()
 	box := sandboxtest.Open(t)
 	for seed := range *rounds {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {

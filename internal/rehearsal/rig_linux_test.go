@@ -47,7 +47,12 @@ func must(t testing.TB, err error) {
 func scratch(t testing.TB) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", dir).Run() })
+	t.Cleanup(func() {
+		if root, err := os.OpenRoot(dir); err == nil {
+			unlockDirs(root, ".")
+			root.Close()
+		}
+	})
 	return dir
 }
 

@@ -13,8 +13,8 @@ func TestStage(t *testing.T) {
 	before := r.picture()
 	var applied []string
 	for _, c := range []struct{ name, content, class, inDiff string }{
-		{"a/b/new", "hi\n", "additive", "+++ b/a/b/new\n@@ -0,0 +1 @@\n+hi\n"},
-		{"near", "new\n", "mutating", "--- a/run\n+++ b/run\n@@ -1 +1 @@\n-old\n+new\n"},
+		{"a/b/new", "hi\n", "additive", "+++ b/a/b/new\n@@ -0,0 +1,1 @@\n+hi\n"},
+		{"near", "new\n", "mutating", "--- a/run\n+++ b/run\n@@ -1,1 +1,1 @@\n-old\n+new\n"},
 		{"dangling", "x\n", "additive", "+++ b/later"},
 		{"build/out", "y\n", "additive", "+y\n"},
 	} {

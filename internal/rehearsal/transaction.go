@@ -62,7 +62,8 @@ func (m *Manager) transact(id string, set changeSet, content source) ([]change, 
 }
 
 func (x *transaction) prepare(content source) error {
-	if err := x.set.save(x.path(preparingFile), x.durable); err != nil {
+	// This is not synced: losing it to a power cut leaves only temporary files behind.
+	if err := x.set.save(x.path(preparingFile), false); err != nil {
 		return err
 	}
 	x.manager.reached("preparing")
@@ -183,7 +184,7 @@ func (m *Manager) resume(id string) error {
 func (m *Manager) resumeFrom(id, reached string) error {
 	file := m.path(journalArea, id, reached)
 	if info, err := os.Stat(file); err == nil && info.Size() == 0 {
-		return m.trash(filepath.Dir(file)) // A power cut took a record of by-products, which is not synced.
+		return m.trash(filepath.Dir(file)) // A power cut took a record that was not synced.
 	}
 	set, err := loadSet(file)
 	if err != nil {
