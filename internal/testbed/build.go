@@ -1,0 +1,113 @@
+// Package testbed runs the built binary against loopback stand-ins, for tests
+// and benchmarks.
+package testbed
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var binaries string
+
+// Main builds elfbot's programs, with the race detector if the tests have it,
+// and runs the tests. Call it from TestMain.
+func Main(m *testing.M) {
+	dir, err := os.MkdirTemp("", "elfbot-bin")
+	if err == nil {
+		binaries, err = dir, build(dir)
+	}
+	status := 1
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	} else {
+		status = m.Run()
+	}
+	_ = os.RemoveAll(dir)
+	os.Exit(status)
+}
+
+func build(dir string) error {
+	args := []string{"build", "-o", dir}
+	info, _ := debug.ReadBuildInfo()
+	racing := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if racing {
+		args = append(args, "-race")
+	}
+	command := exec.Command("go", append(args, "elfbot/cmd/...")...)
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	// Tests also run the programs as an ordinary user.
+	return os.Chmod(dir, 0o755)
+}
+
+// Binary is the path of a built program.
+func Binary(name string) string { return filepath.Join(binaries, name) }
+
+// Patience is how long a test waits for what should happen at once.
+const Patience = 60 * time.Second
+
+// Eventually waits until holds returns true.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Contains fails the test unless text holds each of pieces.
+func Contains(t testing.TB, text string, pieces ...string) {
+	t.Helper()
+	for _, piece := range pieces {
+		if !strings.Contains(text, piece) {
+			t.Errorf("%q is missing from:\n%s", piece, text)
+		}
+	}
+}
+
+// Lacks fails the test if text holds any of pieces.
+func Lacks(t testing.TB, text string, pieces ...string) {
+	t.Helper()
+	for _, piece := range pieces {
+		if strings.Contains(text, piece) {
+			t.Errorf("%q should not be in:\n%s", piece, text)
+		}
+	}
+}
+
+// Output is what a program printed, and its exit status.
+type Output struct {
+	Stdout, Stderr string
+	Status         int
+}
+
+// Capture runs a program to its end.
+func Capture(t testing.TB, command *exec.Cmd) Output {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); command.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return Output{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
+}
+
+// Need skips a test that lacks a program, or fails it in CI.
+func Need(t testing.TB, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
+		t.Fatalf("CI must have %s", program)
+	} else if err != nil {
+		t.Skipf("%s is not installed", program)
+	}
+}
