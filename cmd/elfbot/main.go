@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -35,6 +36,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().StringVar(&g.configPath, "config", "", "the config `FILE` (default: $ELFBOT_CONFIG, or elfbot/config.toml in the user's config directory)")
 	root.PersistentFlags().BoolVar(&g.json, "json", false, "print data as JSON")
 	root.AddCommand(serveCommand(g), runCommand(g), checkCommand(g), undoCommand(g), pairCommand(g))
+	root.AddCommand(slices.Concat(agentCommands(g), adminCommands(g), dbCommands(g), operationCommands(g))...)
 	return root
 }
 

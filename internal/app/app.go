@@ -18,6 +18,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"elfbot/guardian"
+	"elfbot/internal/api"
 	"elfbot/internal/audit"
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
@@ -51,13 +52,25 @@ type App struct {
 	replies  atomic.Pointer[replyparse.Parser]
 	pipeline *pipeline.Pipeline
 
-	closers []io.Closer
+	assistant chat.Assistant
+
+	// The steps of Open add to these: tools for the pipeline, addresses that no
+	// command may reach, routes for the API, and work for as long as Run lasts.
+	extensions map[string]pipeline.Extension
+	fenced     []string
+	routes     []api.Route
+	tasks      []func(context.Context)
+	closers    []io.Closer
 }
 
 // Open prepares a daemon from a config that has been Prepared.
 func Open(ctx context.Context, c *config.Config, console Console, log *slog.Logger) (*App, error) {
 	a := &App{config: c, console: console, log: log, team: team.NewDirectory(c.Setup())}
-	for _, step := range []func(context.Context) error{a.openStore, a.openPipeline} {
+	a.extensions = map[string]pipeline.Extension{}
+	steps := []func(context.Context) error{
+		a.openStore, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
@@ -125,14 +138,14 @@ func (a *App) openPipeline(ctx context.Context) error {
 	a.closers = append(a.closers, layers)
 	stages := pipeline.Stages{
 		Node: a.node, Store: a.store, Local: a.local, Team: a.team, Guardian: a.guardian.Load,
-		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: map[string]pipeline.Extension{},
+		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: a.extensions,
 		MaxOutput: c.Security.Sandbox.MaxOutputBytes, KeepCalls: c.Server.KeepCalls.Std(), Log: a.log,
 	}
 	fenced, err := store.Servers(ctx, a.store)
 	if err != nil {
 		return err
 	}
-	if box, err := sandbox.Open(c.Security.Sandbox, SandboxHost(c, fenced, a.log)); err != nil {
+	if box, err := sandbox.Open(c.Security.Sandbox, SandboxHost(c, slices.Concat(fenced, a.fenced), a.log)); err != nil {
 		stages.NoSandbox = err
 		a.log.Error("no sandbox works here, so commands will be refused", "error", err)
 	} else {
@@ -143,8 +156,8 @@ func (a *App) openPipeline(ctx context.Context) error {
 }
 
 // SandboxHost tells a sandbox what it must keep commands away from.
-func SandboxHost(c *config.Config, storeServers []string, log *slog.Logger) sandbox.Host {
-	host := sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: storeServers, Logger: log}
+func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Host {
+	host := sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: fenced, Logger: log}
 	if c.Server.Listen != "" {
 		host.Fenced = append(host.Fenced, c.Server.Listen)
 	}
@@ -153,7 +166,7 @@ func SandboxHost(c *config.Config, storeServers []string, log *slog.Logger) sand
 
 // adopt puts in force the parts of a config that can change while the daemon runs.
 func (a *App) adopt(c *config.Config) error {
-	reviewer, err := guardian.New(c.Guardian, nil, a.log)
+	reviewer, err := guardian.New(c.Guardian, a.meter(), a.log)
 	if err != nil {
 		return err
 	}

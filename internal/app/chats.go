@@ -76,7 +76,7 @@ func (a *App) serveChat(ctx context.Context, platform link) error {
 		}, backoff.WithMaxElapsedTime(0))
 	}
 	run := func(ctx context.Context, db store.Store) error {
-		services := chat.Services{Store: db, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Replies: a.replies.Load, Log: a.log}
+		services := chat.Services{Store: db, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Replies: a.replies.Load, Assistant: a.assistant, Log: a.log}
 		return chat.New(platform.Platform, services).Run(ctx)
 	}
 	switch {

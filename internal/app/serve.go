@@ -46,6 +46,9 @@ func (a *App) Run(ctx context.Context) error {
 	always(a.pipeline.Run)
 	always(func(ctx context.Context) { a.audit.Run(ctx, a.log) })
 	always(a.warmSandbox)
+	for _, task := range a.tasks {
+		always(task)
+	}
 	for _, platform := range platforms {
 		tasks.Go(func() error { return a.serveChat(background, platform) })
 	}
@@ -98,7 +101,7 @@ func (q quietly) Close() error {
 }
 
 func (a *App) serveHTTP(tasks *errgroup.Group, listeners []net.Listener) (servers []*http.Server) {
-	routes := &api.Server{Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready, Log: a.log}
+	routes := &api.Server{Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready, Extra: a.routes, Log: a.log}
 	for _, listener := range listeners {
 		server := &http.Server{
 			Handler:           routes.Handler(listener.Addr().Network() == "unix"),

@@ -29,7 +29,9 @@ type Services struct {
 	Audit    *audit.Log
 	// Replies returns the parser of answers, which a reload may replace.
 	Replies func() *replyparse.Parser
-	Log     *slog.Logger
+	// Assistant is nil while no model is set for the built-in agent.
+	Assistant Assistant
+	Log       *slog.Logger
 }
 
 // Bot serves one platform.

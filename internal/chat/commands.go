@@ -30,12 +30,13 @@ type command struct {
 
 // commands lists the commands in the order of the menu.
 func commands() []command {
-	return []command{
+	return slices.Concat([]command{
 		{name: "run", role: team.Member, run: (*turn).run, repeatable: true},
 		{name: "undo", role: team.Approver, run: (*turn).undo},
+	}, talkCommands(), []command{
 		{name: "pair", role: team.Stranger, run: (*turn).pair},
 		{name: "help", role: team.Stranger, run: (*turn).help, repeatable: true},
-	}
+	})
 }
 
 func (c command) usage(say i18n.Language) string {

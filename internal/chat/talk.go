@@ -7,6 +7,9 @@ import (
 	"elfbot/internal/team"
 )
 
+// Assistant is the built-in agent, as the chat sees it.
+type Assistant interface{}
+
 // talk replies to a message for the bot that is neither a command nor an
 // answer to a prompt. In a group it stays silent.
 func (t *turn) talk(context.Context) (channels.Response, error) {
@@ -15,3 +18,5 @@ func (t *turn) talk(context.Context) (channels.Response, error) {
 	}
 	return t.reply(t.say.Text("not_understood")), nil
 }
+
+func talkCommands() []command { return nil }

@@ -10,10 +10,13 @@ import (
 	"elfbot/channels/discord"
 	"elfbot/channels/telegram"
 	"elfbot/guardian"
+	"elfbot/internal/assistant"
 	"elfbot/internal/audit"
 	"elfbot/internal/budget"
+	"elfbot/internal/database"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
+	"elfbot/internal/spend"
 	"elfbot/internal/team"
 	"elfbot/replyparse"
 	"elfbot/store"
@@ -39,8 +42,11 @@ type Config struct {
 	Security  Security            `toml:"security"`
 	Rehearsal rehearsal.Settings  `toml:"rehearsal"`
 	Audit     audit.Settings      `toml:"audit"`
+	Spend     spend.Settings      `toml:"spend"`
+	Assistant assistant.Settings  `toml:"assistant"`
 
-	Agents map[string]*team.Agent `toml:"agents"`
+	Databases map[string]*database.Settings `toml:"databases"`
+	Agents    map[string]*team.Agent        `toml:"agents"`
 	// Channels is in the order of the file, and always has team.Paired.
 	Channels []team.Settings `toml:"-"`
 
@@ -77,6 +83,8 @@ func defaults() Config {
 		Replies:   replyparse.DefaultSettings(),
 		Security:  Security{Sandbox: sandbox.DefaultSettings()},
 		Rehearsal: rehearsal.DefaultSettings(),
+		Spend:     spend.DefaultSettings(),
+		Assistant: assistant.DefaultSettings(),
 		Audit:     audit.DefaultSettings(),
 	}
 }
@@ -105,6 +113,9 @@ func (c *Config) validate(connected []string) error {
 		tool.Within("security.sandbox", c.Security.Sandbox.Validate()),
 		tool.Within("rehearsal", c.Rehearsal.Validate()),
 		tool.Within("audit", c.Audit.Validate()),
+		tool.Within("spend", c.Spend.Validate()),
+		tool.Within("assistant", c.Assistant.Validate()),
+		c.validateDatabases(),
 		c.checkChannelName("default_channel", c.DefaultChannel),
 	}
 	for _, channel := range c.Channels {

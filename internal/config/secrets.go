@@ -32,7 +32,7 @@ func (c *Config) secrets() []secret {
 	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
 		all = append(all, secret{"agents." + name + ".token", &c.Agents[name].Token, c.Agents[name].TokenEnv, ""})
 	}
-	return all
+	return slices.Concat(all, c.assistantSecrets(), c.databaseSecrets())
 }
 
 func (s secret) resolve() error {
