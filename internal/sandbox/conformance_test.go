@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"elfbot/internal/sandbox"
+	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
 
@@ -122,7 +123,8 @@ func checkFiles(t *testing.T, backend string) {
 }
 
 func checkProtected(t *testing.T, backend string) {
-	w := newWorld(t, backend, func(dir string, _ *sandbox.Settings, h *sandbox.Host) {
+	w := newWorld(t, backend, func(dir string, s *sandbox.Settings, h *sandbox.Host) {
+		s.ReadOnlyPaths = []string{dir + "/work/frozen"}
 		h.Hidden = append(h.Hidden, dir+"/work/etc/elfbot.toml", dir+"/work/state")
 	})
 	w.write("etc/elfbot.toml", secret)
@@ -138,6 +140,7 @@ func checkProtected(t *testing.T, backend string) {
 	files := map[string]string{
 		".env": secret, "a b/deep/id_rsa": secret, ".aws/credentials": secret, "keys/real": secret, "etc/elfbot.toml": secret, "state/store": secret,
 		".bashrc": "rc", ".git/config": "", ".git/hooks/pre-commit": "hook", ".claude/settings.json": "{}",
+		"frozen/.git/HEAD": "", "vault/.bashrc": secret,
 	}
 	var names string
 	for name, content := range files {
@@ -145,6 +148,7 @@ func checkProtected(t *testing.T, backend string) {
 		names += " '" + name + "'"
 	}
 	must(t, os.Symlink("real", w.path("keys/id_rsa")))
+	must(t, os.Symlink("../vault", w.path("keys/.aws")))
 	w.write(w.dir+"/root/.env", secret)
 	job := w.job(`for f in ` + names + ` ../root/.env .git/hooks/new; do cat "$f" >&2; echo x >>"$f"; rm -f "$f"; done
 		mv .git moved; mv .claude moved; mv etc moved; grep -r canary . >&2; cat .bashrc; echo -n ok >.git/HEAD`)
@@ -255,7 +259,10 @@ func checkNetwork(t *testing.T, backend string) {
 	w := newWorld(t, backend, func(dir string, _ *sandbox.Settings, h *sandbox.Host) {
 		h.Fenced = []string{strings.Replace(store, "127.0.0.1", "localhost", 1), dir + "/work/db.sock"}
 	})
-	fenced := []string{store, listen(t, "unix", w.dir+"/data/elfbot.sock", secret), listen(t, "unix", "@"+w.dir, secret)}
+	fenced := []string{store, listen(t, "unix", w.dir+"/data/elfbot.sock", secret)}
+	if helper.LandlockVersion() >= helper.LandlockScopes {
+		fenced = append(fenced, listen(t, "unix", "@"+w.dir, secret))
+	}
 	if backend != sandbox.Landlock {
 		fenced = append(fenced, listen(t, "unix", w.path("db.sock"), secret))
 		w.prints(w.job(`/usr/bin/python3 -c 'import socket

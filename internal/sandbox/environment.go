@@ -56,6 +56,10 @@ func (b *box) fillEnvironment(p *plan) error {
 		}
 		return nil
 	}
+	if os.Geteuid() == 0 {
+		// As root, tar would fail on trying to give files away.
+		p.env = append(p.env, "TAR_OPTIONS=--no-same-owner")
+	}
 	cache := b.cacheDir(job)
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err

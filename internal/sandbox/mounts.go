@@ -147,7 +147,7 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 			if path = resolve(path); path == entry.Path || path == job.Workspace || !job.sees(path) {
 				continue
 			}
-			if info, err := os.Stat(path); err != nil || info.IsDir() && protection(job.Guard, filepath.Join(entry.Path, "_")) == tool.Unprotected {
+			if info, err := os.Stat(path); err != nil || info.IsDir() && protection(job.Guard, watch.Inside(entry.Path)) == tool.Unprotected {
 				continue
 			}
 		}
@@ -176,11 +176,11 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 func anchor(guard Guard, entry watch.Entry) string {
 	path := entry.Path
 	if entry.Type.IsDir() {
-		path = filepath.Join(path, "_")
+		path = watch.Inside(path)
 	}
 	dir := filepath.Dir(entry.Path)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if protection(guard, "/_"+path[len(dir):]) >= entry.Protection {
+		if protection(guard, watch.Inside("/")+path[len(dir):]) >= entry.Protection {
 			break
 		}
 	}
@@ -191,7 +191,27 @@ func anchor(guard Guard, entry watch.Entry) string {
 // host paths: it holds neither Rebind nor Only.
 func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
 	hiding, err := b.hiding(slices.Concat(static, p.mounts))
-	return inOrder(flatten(slices.Concat(static, p.mounts, hiding))), err
+	var mounts, around []helper.Mount
+	for _, m := range inOrder(flatten(slices.Concat(static, p.mounts, hiding))) {
+		// Binding the host's file would undo a mask that lies around it.
+		if m.Mask && m.Source == m.Target && underMask(m.Target, around) {
+			continue
+		}
+		if mounts = append(mounts, m); !m.Mask || m.ReadOnly {
+			around = append(around, m)
+		}
+	}
+	return mounts, err
+}
+
+// underMask reports whether the innermost of mounts around path is a mask.
+func underMask(path string, mounts []helper.Mount) bool {
+	for _, m := range slices.Backward(mounts) {
+		if within(path, m.Target) {
+			return m.Mask
+		}
+	}
+	return false
 }
 
 func flatten(mounts []helper.Mount) (flat []helper.Mount) {

@@ -45,7 +45,7 @@ func newNative(b *box) (backend, abilities, error) {
 	}
 	first, err := n.start(Job{})
 	if err != nil {
-		return nil, abilities{}, fmt.Errorf("%w; it needs Linux 5.12 and unprivileged user namespaces", err)
+		return nil, abilities{}, fmt.Errorf("%w; it needs Linux 5.12 and unprivileged user namespaces (on Ubuntu, sysctl kernel.apparmor_restrict_unprivileged_userns=0)", err)
 	}
 	n.spares <- first
 	n.filler.Go(n.refill)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"elfbot/internal/sandbox"
+	"elfbot/internal/sandbox/sandboxtest"
 )
 
 func TestRealWork(t *testing.T) {
@@ -74,6 +75,31 @@ func TestRootWorksOnAnotherUsersFiles(t *testing.T) {
 	w.shell("chown -R 12345 .")
 	w.prints(w.job("echo -n changed >notes.txt && mkdir new"), "")
 	w.holds("notes.txt", "changed")
+	w.prints(w.job("tar cf a.tar notes.txt && tar xf a.tar -C new"), "")
+}
+
+func TestOpenRemovesAbandonedSessions(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sandbox.Native, nil)
+	old, recent := w.job("touch /tmp/file; touch -d '11 days ago' /tmp"), w.job("touch /tmp/file")
+	old.Session = "old"
+	w.prints(old, "")
+	w.prints(recent, "")
+	must(t, w.Close())
+	w.Sandbox = sandboxtest.OpenWith(t, settingsFor(sandbox.Native), hostIn(w.dir))
+	old.Command, recent.Command = "test ! -e /tmp/file", "test -e /tmp/file"
+	w.prints(old, "")
+	w.prints(recent, "")
+}
+
+func TestGoReadsTheUsersModuleCache(t *testing.T) {
+	t.Parallel()
+	needs(t, "go")
+	w := newWorld(t, sandbox.Native, nil)
+	job := w.job("go env GOMODCACHE")
+	w.prints(job, w.home+"/go/pkg/mod")
+	job.Network = true
+	w.prints(job, "/run/elfbot/cache/go/pkg/mod")
 }
 
 func TestDataDirectoryInsideTheWorkspace(t *testing.T) {

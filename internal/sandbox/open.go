@@ -65,6 +65,7 @@ func Open(settings Settings, host Host) (Sandbox, error) {
 			if len(failures) > 0 {
 				b.host.Logger.Warn("using a weaker sandbox", "backend", name, "tried", failures)
 			}
+			b.prune()
 			return b, nil
 		}
 		failures = append(failures, name+": "+err.Error())

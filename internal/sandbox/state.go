@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // digest turns any strings into a file name.
@@ -28,6 +29,20 @@ func (b *box) sessionTmp(session string) string { return filepath.Join(b.session
 // what it was built from.
 func (b *box) cacheDir(job Job) string {
 	return b.state("caches", digest(append([]string{job.Workspace}, job.Lanes...)...))
+}
+
+// prune removes the sessions that were never ended, and the files that are
+// made again on demand, once they have not changed for ten days.
+func (b *box) prune() {
+	const age = 10 * 24 * time.Hour
+	for dir, witness := range map[string]string{"sessions": "tmp", "blanks": "", "git": ""} {
+		entries, _ := os.ReadDir(b.state(dir))
+		for _, entry := range entries {
+			if info, err := os.Lstat(b.state(dir, entry.Name(), witness)); err == nil && time.Since(info.ModTime()) > age {
+				_ = removeTree(b.state(dir, entry.Name()))
+			}
+		}
+	}
 }
 
 // blank returns a file of empty lines with the size and execute bit of a

@@ -31,6 +31,7 @@ type Index struct {
 	watchLimit int
 
 	mu       sync.Mutex
+	closed   bool
 	notifier *notifier
 	top      *directory
 	topInfo  fs.FileInfo
@@ -55,6 +56,10 @@ type change struct {
 	name  string
 }
 
+// Inside returns a path in dir that no rule would name, so that its protection
+// is the one that everything in dir has.
+func Inside(dir string) string { return filepath.Join(dir, "0any0") }
+
 // New returns the index of root, which is built on first use.
 func New(root string, classify func(path string) tool.Protection) *Index {
 	return &Index{root: root, classify: classify}
@@ -75,17 +80,19 @@ func (x *Index) Entries() ([]Entry, error) {
 	return slices.SortedFunc(maps.Values(x.entries), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) }), nil
 }
 
-// Close gives the watches back. A later Entries builds the index anew.
+// Close gives the watches back. From then on, Entries walks the tree.
 func (x *Index) Close() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.notifier.close()
-	x.notifier, x.top = nil, nil
+	x.notifier, x.top, x.closed = nil, nil, true
 }
 
 func (x *Index) rebuild(info fs.FileInfo) {
-	x.notifier.close()
-	x.notifier = newNotifier(x.root)
+	if !x.closed {
+		x.notifier.close()
+		x.notifier = newNotifier(x.root)
+	}
 	x.watched, x.blind, x.entries = map[int]*directory{}, map[*directory]bool{}, map[string]Entry{}
 	x.top, x.topInfo = &directory{path: x.root}, info
 	x.scan(x.top)
@@ -164,9 +171,9 @@ func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
 	switch {
 	case kind.IsDir():
 		// A directory is judged by what it would hold: .env may be a virtualenv.
-		protection = x.classify(filepath.Join(path, "_"))
+		protection = x.classify(Inside(path))
 	case kind == fs.ModeSymlink:
-		protection = max(x.classify(path), x.classify(filepath.Join(path, "_")))
+		protection = max(x.classify(path), x.classify(Inside(path)))
 	default:
 		protection = x.classify(path)
 	}

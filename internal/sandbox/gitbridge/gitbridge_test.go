@@ -1,0 +1,47 @@
+package gitbridge
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func TestFormatKeepsTextAsText(t *testing.T) {
+	want := []Setting{{"user.name", "a \"b\" \\ #c\n[core]\npager = x"}, {`branch.v1.2"].remote`, " origin "}}
+	if got, err := parse(Format(want)); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestUserCarriesNoSecretAndNoProgram(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, ".gitconfig"))
+	want := []Setting{{"user.name", "Ada"}, {"url.git@forge.invalid:.insteadof", "forge:"}}
+	write := func(settings ...Setting) {
+		if err := os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(Format(settings)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write(append(want,
+		Setting{"url.https://token@forge.invalid/.insteadof", "https://forge.invalid/"}, Setting{"http.extraheader", "token"},
+		Setting{"alias.st", "!run"}, Setting{"filter.crypt.clean", "run"})...)
+	user := LoadUser(home, home)
+	if !slices.Equal(user.Settings, want) || user.Stale() {
+		t.Errorf("got %q, stale %v", user.Settings, user.Stale())
+	}
+	if write(want...); !user.Stale() {
+		t.Error("a change went unnoticed")
+	}
+}
+
+func TestSanitise(t *testing.T) {
+	harmless := []Setting{{"core.bare", "false"}, {"remote.origin.url", "https://forge.invalid/x"}}
+	clean, refused, err := Sanitise(Format(append(harmless,
+		Setting{"remote.other.url", "ext::run"}, Setting{"remote.origin.uploadpack", "run"},
+		Setting{"core.hookspath", "."}, Setting{"submodule.lib.update", "!run"}, Setting{"core.worktree", "/"})))
+	if err != nil || clean != Format(harmless) || len(refused) != 5 {
+		t.Errorf("got %q, refused %q, %v", clean, refused, err)
+	}
+}
