@@ -24,6 +24,11 @@ var ErrInUse = errors.New("in use by another elfbot")
 // keyMark begins each key in a bucket, since bbolt has no empty key.
 const keyMark = "k"
 
+// bbolt rewrites its whole list of free pages with each commit, which after a
+// large deletion costs more than the commit. A list longer than this is written
+// only at Close. After a crash, bbolt rebuilds it from the data.
+const longFreelist = 2048
+
 // boltBackend keeps each table in a bucket.
 type boltBackend struct{ db *bbolt.DB }
 
@@ -31,7 +36,7 @@ func openBolt(dataDir string) (*boltBackend, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("make data_dir: %w", err)
 	}
-	options := bbolt.Options{Timeout: 250 * time.Millisecond, NoStatistics: true}
+	options := bbolt.Options{Timeout: 250 * time.Millisecond, FreelistType: bbolt.FreelistMapType}
 	if runtime.GOOS != "windows" { // there the file would grow to this size
 		// Growing the map waits for every reader, such as a backup.
 		options.InitialMmapSize = 1 << 30
@@ -57,6 +62,8 @@ func (b *boltBackend) view(_ context.Context, read func(Reader) error) error {
 }
 
 func (b *boltBackend) commit(prepare func(Reader) *draft) error {
+	stats := b.db.Stats()
+	b.db.NoFreelistSync = stats.FreePageN+stats.PendingPageN > longFreelist
 	tx, err := b.db.Begin(true)
 	if err != nil {
 		return err
@@ -115,7 +122,13 @@ func (b *boltBackend) dump(ctx context.Context, visit func(table, key string, va
 	})
 }
 
-func (b *boltBackend) close() error { return b.db.Close() }
+func (b *boltBackend) close() error {
+	if b.db.NoFreelistSync {
+		b.db.NoFreelistSync = false
+		_ = b.db.Update(func(*bbolt.Tx) error { return nil }) // it only speeds the next start
+	}
+	return b.db.Close()
+}
 
 type boltReader struct{ tx *bbolt.Tx }
 

@@ -26,6 +26,13 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 	if dir := os.Getenv(childDir); dir != "" {
 		s, err := tryOpen(t, store.Settings{}, dir)
 		must(t, err)
+		// So many free pages that bbolt has to find them again after the kill.
+		for _, change := range []func(store.Tx){
+			func(tx store.Tx) { tx.Put("big", "key", make([]byte, 10<<20)) },
+			func(tx store.Tx) { tx.Delete("big", "key") },
+		} {
+			must(t, s.Update(t.Context(), func(tx store.Tx) error { change(tx); return nil }))
+		}
 		parallel(t, 8, func(i int) (err error) {
 			for err == nil {
 				if err = transfer(s, i, i+1); err == nil {

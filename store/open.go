@@ -10,12 +10,13 @@ import (
 	"elfbot/tool"
 )
 
-// The store's own table. It is not part of a backup.
+// metaTable is the store's own. It is not part of a backup.
+const metaTable Table[int] = "_store"
+
 const (
-	metaTable    Table[int] = "_store"
-	formatKey               = "format"
-	importingKey            = "importing"
-	format                  = 1
+	formatKey    = "format"
+	importingKey = "importing"
+	format       = 1
 )
 
 // backend is what differs between bbolt and Redis.

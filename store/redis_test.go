@@ -163,6 +163,23 @@ func TestSentinelFailoverKeepsWhatWasAcknowledged(t *testing.T) {
 	receive(t, wake)
 }
 
+func TestClusterFailoverIsFollowed(t *testing.T) {
+	t.Parallel()
+	group := storetest.Cluster(t)
+	s, watcher := storetest.Open(t, group.Settings()), storetest.Open(t, group.Settings())
+	if servers, err := store.Servers(t.Context(), s); err != nil || len(servers) != len(group.Nodes) {
+		t.Errorf("Servers = %v, %v", servers, err)
+	}
+	wake, stop := watcher.Watch("after")
+	defer stop()
+	must(t, increment(s, "n"))
+	group.Failover()
+	must(t, increment(s, "n"))
+	expect(t, watcher, "n", 2)
+	must(t, signal(s, "after"))
+	receive(t, wake)
+}
+
 func TestLostWakeUpsAreRecovered(t *testing.T) {
 	t.Parallel()
 	server := storetest.Redis(t)

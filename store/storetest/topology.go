@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -77,6 +78,7 @@ type ClusterGroup struct {
 	// URL is the value for store.redis_url: the first node's.
 	URL   string
 	Nodes []*Server
+	buses []string // each node's cluster port
 }
 
 // Cluster starts a cluster, and returns once every node serves.
@@ -96,13 +98,47 @@ func Cluster(t testing.TB) *ClusterGroup {
 				t.Fatal(err)
 			}
 		}
-		g.Nodes = append(g.Nodes, node)
+		g.Nodes, g.buses = append(g.Nodes, node), append(g.buses, bus)
 	}
 	for _, node := range g.Nodes {
 		await(t, "the cluster", func() bool { return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 	}
 	g.URL = g.Nodes[0].URL
 	return g
+}
+
+// Failover gives the node that holds data a new replica, promotes that, and
+// kills the node.
+func (g *ClusterGroup) Failover() {
+	ctx, t := context.Background(), g.Nodes[0].t
+	t.Helper()
+	index := slices.IndexFunc(g.Nodes, func(node *Server) bool { return node.Client.DBSize(ctx).Val() > 0 })
+	old, bus := g.Nodes[index], FreePort(t)
+	heir := Redis(t, "cluster-enabled yes", "cluster-port "+bus)
+	for i, node := range g.Nodes {
+		if err := heir.Client.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", node.port(), g.buses[i]).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	await(t, "the new node to join", func() bool {
+		return heir.Client.ClusterReplicate(ctx, old.Client.ClusterMyID(ctx).Val()).Err() == nil
+	})
+	old.AwaitReplicas(1)
+	// A write that is confirmed shows that the replica is being fed.
+	await(t, "the replica to catch up", func() bool {
+		pipeline := old.Client.Pipeline()
+		pipeline.Set(ctx, "{"+g.Settings().Prefix+"}:probe", "1", time.Second)
+		confirmed := pipeline.Do(ctx, "WAIT", 1, 100)
+		_, err := pipeline.Exec(ctx)
+		return err == nil && confirmed.Val() == int64(1)
+	})
+	old.Kill()
+	await(t, "the failover", func() bool {
+		_ = heir.Client.Do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err() // refused once it is the primary
+		return strings.Contains(heir.info("replication"), "role:master")
+	})
+	g.Nodes[index], g.buses[index] = heir, bus
+	g.URL = g.Nodes[0].URL
 }
 
 // Settings returns the [store] section for this cluster.
