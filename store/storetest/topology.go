@@ -101,7 +101,7 @@ func Cluster(t testing.TB) *ClusterGroup {
 		g.Nodes, g.buses = append(g.Nodes, node), append(g.buses, bus)
 	}
 	for _, node := range g.Nodes {
-		await(t, "the cluster", func() bool { return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+		await(t, "the cluster", node.knowsAllSlots)
 	}
 	g.URL = g.Nodes[0].URL
 	return g
@@ -121,7 +121,8 @@ func (g *ClusterGroup) Failover() {
 		}
 	}
 	await(t, "the new node to join", func() bool {
-		return heir.Client.ClusterReplicate(ctx, old.Client.ClusterMyID(ctx).Val()).Err() == nil
+		// Until it knows who holds the slots, it would have none to take over.
+		return heir.knowsAllSlots() && heir.Client.ClusterReplicate(ctx, old.Client.ClusterMyID(ctx).Val()).Err() == nil
 	})
 	old.AwaitReplicas(1)
 	// A write that is confirmed shows that the replica is being fed.
@@ -146,4 +147,8 @@ func (g *ClusterGroup) Settings() store.Settings {
 	settings := g.Nodes[0].Settings()
 	settings.Cluster = true
 	return settings
+}
+
+func (s *Server) knowsAllSlots() bool {
+	return strings.Contains(s.Client.ClusterInfo(context.Background()).Val(), "cluster_state:ok")
 }
