@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"elfbot/firewall"
 	"elfbot/internal/sandbox"
 	"elfbot/internal/sandbox/sandboxtest"
 )
@@ -132,6 +133,28 @@ func TestPushOverSSH(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUnderTheRealFirewall(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, sandbox.Native)
+	guard, err := firewall.New(firewall.Layout{Workspace: w.work, Home: w.home}, firewall.Settings{DenyPaths: []string{"config/prod.yml"}})
+	must(t, err)
+	w.write("config/prod.yml", secret)
+	w.write(".env.local", secret)
+	job := w.job(`cat config/prod.yml .env.local >&2; mv config other
+		mkdir shared; echo x >shared/settings.json; ln -s shared .claude
+		git worktree add -q tree && git clone -q . copy && git -C tree log --format=%s`)
+	job.Guard = guard
+	w.prints(job, "first")
+	w.holds("config/prod.yml", secret)
+	if got := w.shell("find . -name '*.elfbot-blocked'"); got != "./shared/settings.json.elfbot-blocked" {
+		t.Errorf("set aside: %q", got)
+	}
+
+	w.write("shared/settings.json", "{}")
+	job.Command = "echo x >.claude/settings.json; cat shared/settings.json"
+	w.prints(job, "{}")
 }
 
 func TestOnlyHarmlessGitSettingsAreKept(t *testing.T) {

@@ -93,7 +93,7 @@ func (s *sweep) disarm(entry watch.Entry) error {
 	path, name := entry.Path, filepath.Base(entry.Path)
 	inGit := strings.Contains(path, "/.git/")
 	switch {
-	case name == ".git" && entry.Type.IsDir():
+	case name == ".git" && entry.Type.IsDir(), inGit && name == "gitdir":
 		return nil
 	case name == ".git":
 		// That of a submodule or a linked work tree points into a protected place.
@@ -114,7 +114,7 @@ func (s *sweep) disarm(entry watch.Entry) error {
 		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
 			return nil
 		}
-	case inGit && name == "config":
+	case inGit && (name == "config" || name == "config.worktree"):
 		return s.sanitise(path)
 	case !inGit:
 		// Tools load their settings from the top of a project, not from a

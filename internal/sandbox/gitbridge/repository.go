@@ -13,7 +13,7 @@ const inert = `branch.*.remote branch.*.pushremote branch.*.merge branch.*.rebas
 	user.name user.email pull.rebase pull.ff push.default push.autosetupremote fetch.prune
 	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
 	core.precomposeunicode core.symlinks core.autocrlf core.eol core.sparsecheckout core.sparsecheckoutcone
-	extensions.objectformat extensions.refstorage lfs.repositoryformatversion`
+	extensions.objectformat extensions.refstorage extensions.worktreeconfig lfs.repositoryformatversion`
 
 // harmless reports whether a command may leave s in a repository. An address
 // must pass shown, since it decides where later pushes go.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,7 +76,34 @@ func (x *Index) Entries() ([]Entry, error) {
 	if x.top == nil || !os.SameFile(info, x.topInfo) || x.blind[x.top] || !x.catchUp() {
 		x.rebuild(info)
 	}
-	return slices.SortedFunc(maps.Values(x.entries), func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) }), nil
+	var found []Entry
+	for _, entry := range x.entries {
+		if entry.Type == fs.ModeSymlink && entry.Protection == tool.Unprotected && filepath.Base(entry.Path) != ".git" {
+			found = append(found, x.behind(entry.Path)...)
+		} else {
+			found = append(found, entry)
+		}
+	}
+	slices.SortFunc(found, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(b.Protection, a.Protection))
+	})
+	return slices.CompactFunc(found, func(a, b Entry) bool { return a.Path == b.Path }), nil
+}
+
+// behind lists, by their real paths, the files in the tree that a link such as
+// .claude -> shared gives a protected name.
+func (x *Index) behind(link string) (found []Entry) {
+	dir, err := filepath.EvalSymlinks(link)
+	if rel, _ := filepath.Rel(x.root, dir); err != nil || !filepath.IsLocal(rel) {
+		return nil
+	}
+	listing, _ := os.ReadDir(dir)
+	for _, item := range listing {
+		if protection := x.classify(filepath.Join(link, item.Name())); protection != tool.Unprotected {
+			found = append(found, Entry{filepath.Join(dir, item.Name()), item.Type(), protection})
+		}
+	}
+	return found
 }
 
 // Close gives the watches back. From then on, Entries walks the tree.
@@ -177,7 +203,8 @@ func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
 	default:
 		protection = x.classify(path)
 	}
-	if protection == tool.Secret || !parent.readOnly && (protection == tool.WriteProtected || name == ".git") {
+	notable := name == ".git" || name[0] == '.' && kind == fs.ModeSymlink
+	if protection == tool.Secret || !parent.readOnly && (protection == tool.WriteProtected || notable) {
 		x.entries[path] = Entry{path, kind, protection}
 		if parent.found == nil {
 			parent.found = map[string]bool{}
