@@ -10,9 +10,9 @@ import (
 
 func (s *Server) callRoutes() []Route {
 	return []Route{
-		{"POST /v1/calls", Agents, Command(s.submit)},
-		{"GET /v1/calls/{id}", Agents, Query(s.call)},
-		{"DELETE /v1/calls/{id}", Agents, Query(s.cancel)},
+		{"POST /v1/calls", Agents, Command(s.submit).Doc("Make a call; a repeat with the same id returns the same call", WaitParameter)},
+		{"GET /v1/calls/{id}", Agents, Query(s.call).Doc("Get a call as it stands", WaitParameter)},
+		{"DELETE /v1/calls/{id}", Agents, Query(s.cancel).Doc("Withdraw a pending call, or kill a running one")},
 	}
 }
 
@@ -76,9 +76,9 @@ func CallOf(record *pipeline.Record) client.Call {
 
 func (s *Server) sessionRoutes() []Route {
 	return []Route{
-		{"PUT /v1/sessions/{session}", Agents, Command(s.tighten)},
-		{"GET /v1/sessions/{session}", Agents, Query(s.session)},
-		{"DELETE /v1/sessions/{session}", Agents, Query(s.endSession)},
+		{"PUT /v1/sessions/{session}", Agents, Command(s.tighten).Doc("Start a session, or lower its budgets and narrow its lanes")},
+		{"GET /v1/sessions/{session}", Agents, Query(s.session).Doc("Get a session's budgets and lanes")},
+		{"DELETE /v1/sessions/{session}", Agents, Query(s.endSession).Doc("End a session, with its grants and unfinished calls")},
 	}
 }
 

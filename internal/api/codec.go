@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -25,20 +26,26 @@ const (
 	longestWait = time.Hour
 )
 
+// Raw makes a Handler of a function that writes its own response, of the
+// given media type, or returns the error to answer with.
+func Raw(media string, serve func(w http.ResponseWriter, r Request) error) Handler {
+	return Handler{serve: serve, media: media}
+}
+
 // Query makes a Handler of a function that needs no body, and answers with JSON.
 func Query[Out any](answer func(Request) (Out, error)) Handler {
-	return func(w http.ResponseWriter, r Request) error {
+	return Handler{out: reflect.TypeFor[Out](), serve: func(w http.ResponseWriter, r Request) error {
 		out, err := answer(r)
 		if err == nil {
 			respond(w, http.StatusOK, out)
 		}
 		return err
-	}
+	}}
 }
 
 // Command is Query for a function that takes the request's JSON body.
 func Command[In, Out any](answer func(Request, In) (Out, error)) Handler {
-	return Query(func(r Request) (out Out, err error) {
+	handler := Query(func(r Request) (out Out, err error) {
 		var in In
 		body, err := ReadBody(r)
 		if err == nil {
@@ -49,6 +56,8 @@ func Command[In, Out any](answer func(Request, In) (Out, error)) Handler {
 		}
 		return answer(r, in)
 	})
+	handler.in = reflect.TypeFor[In]()
+	return handler
 }
 
 // ReadBody returns a request's body, and refuses one that is too large.
@@ -120,6 +129,9 @@ func (s *Server) refuse(w http.ResponseWriter, err error) {
 	}
 	respond(w, refusal.StatusCode, refusal)
 }
+
+// WaitParameter describes what Request.Wait reads.
+var WaitParameter = Parameter{"wait", `How long to wait for a final status, such as "30s"; at most an hour. Without it the answer comes at once.`}
 
 // Wait reads the wait parameter. A bare number is seconds.
 func (r Request) Wait() (time.Duration, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -50,8 +51,26 @@ type Route struct {
 	Serve   Handler
 }
 
-// Handler answers a request, or returns the error to answer it with.
-type Handler func(w http.ResponseWriter, r Request) error
+// Handler answers the requests of a route, and knows enough of itself to be
+// described in /openapi.json. Query, Command and Raw make one.
+type Handler struct {
+	serve func(w http.ResponseWriter, r Request) error
+	// in and out are the types of the JSON bodies; nil where there is none.
+	in, out reflect.Type
+	// media is the type of a response that is not one JSON value.
+	media, summary string
+	parameters     []Parameter
+}
+
+// Parameter is a query parameter.
+type Parameter struct{ Name, Description string }
+
+// Doc returns the handler with its summary and its query parameters. Every
+// route but an Admin one needs a summary.
+func (h Handler) Doc(summary string, parameters ...Parameter) Handler {
+	h.summary, h.parameters = summary, parameters
+	return h
+}
 
 // Request is a request and who made it.
 type Request struct {
@@ -61,7 +80,7 @@ type Request struct {
 
 // Routes lists every route.
 func (s *Server) Routes() []Route {
-	return slices.Concat(s.callRoutes(), s.sessionRoutes(), s.healthRoutes(), s.checkRoutes(), s.undoRoutes(), s.pairRoutes(), s.Extra)
+	return slices.Concat(s.callRoutes(), s.sessionRoutes(), s.healthRoutes(), s.openAPIRoutes(), s.checkRoutes(), s.undoRoutes(), s.pairRoutes(), s.Extra)
 }
 
 // Handler serves the socket if local is set, and otherwise the network.
@@ -71,7 +90,7 @@ func (s *Server) Handler(local bool) http.Handler {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			agent, err := s.authorize(r, route.Access, local)
 			if err == nil {
-				err = route.Serve(w, Request{r, agent})
+				err = route.Serve.serve(w, Request{r, agent})
 			}
 			if err != nil && r.Context().Err() == nil {
 				s.refuse(w, err)
@@ -104,13 +123,13 @@ type Health struct {
 
 func (s *Server) healthRoutes() []Route {
 	return []Route{
-		{"GET /healthz", Public, Query(func(Request) (Health, error) { return Health{"ok"}, nil })},
+		{"GET /healthz", Public, Query(func(Request) (Health, error) { return Health{"ok"}, nil }).Doc("Say that the process is alive")},
 		{"GET /readyz", Public, Query(func(r Request) (Health, error) {
 			if err := s.Ready(r.Context()); err != nil {
 				return Health{}, &client.Error{StatusCode: http.StatusServiceUnavailable, Code: "not_ready", Message: err.Error()}
 			}
 			return Health{"ready"}, nil
-		})},
+		}).Doc("Say whether calls can be served; 503 if not")},
 	}
 }
 
