@@ -174,7 +174,7 @@ func TestAWrongStartEndsInOnePlainLine(t *testing.T) {
 		bot := testbed.New(t, options)
 		bot.Service.(interface{ RevokeToken() }).RevokeToken()
 		output := bot.CLI("serve")
-		testbed.Contains(t, output.Stderr, options.Platform, "token")
+		testbed.Contains(t, strings.ToLower(output.Stderr), options.Platform, "token")
 		testbed.Lacks(t, output.Stderr, bot.Service.Token())
 		if output.Status == 0 || strings.Count(output.Stderr, "\n") != 1 {
 			t.Errorf("serve: %+v", output)

@@ -122,7 +122,9 @@ func TestSessionCoversWhatThePromptNames(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
 	initRepository(t, bot)
-	commit := func(n int) client.Request { return inSession("s", client.Bash(fmt.Sprintf("git commit --allow-empty -m c%d", n))) }
+	commit := func(n int) client.Request {
+		return inSession("s", client.Bash(fmt.Sprintf("git commit --allow-empty -m c%d", n)))
+	}
 	bot.Approve(commit(0), testbed.Session)
 	bot.Restart()
 	for n := range 20 {
@@ -161,7 +163,9 @@ func TestASessionGrantEndsAfterTwelveIdleHours(t *testing.T) {
 func TestASessionAnswerClosesThePromptsThatItCoversButNoWorseOnes(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"old.txt": "old\n"}})
-	write := func(name string) client.Request { return client.NewRequest(tool.Write, tool.Args{Path: name, Content: "new\n"}) }
+	write := func(name string) client.Request {
+		return client.NewRequest(tool.Write, tool.Args{Path: name, Content: "new\n"})
+	}
 	first, second, removal := bot.Ask(write("a")), bot.Ask(write("b")), bot.Ask(client.Bash("rm old.txt"))
 	bot.Press(first, testbed.Approver, testbed.Session)
 	bot.Expect(second.Call, tool.Done)

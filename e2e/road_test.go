@@ -9,8 +9,8 @@ import (
 	"elfbot/client"
 	"elfbot/gate"
 	"elfbot/internal/fake"
-	"elfbot/store/storetest"
 	"elfbot/internal/testbed"
+	"elfbot/store/storetest"
 	"elfbot/tool"
 )
 
@@ -199,11 +199,11 @@ func TestTheTrailNamesEachDeciderAfterARestart(t *testing.T) {
 		command := client.Bash("date +%N >> log.txt")
 		bot.Write("log.txt", "first\n")
 		want := map[string]string{
-			bot.Do(client.Bash("ls"), tool.Done).ID:            "permission_granted policy/read_only ",
-			bot.Approve(command, testbed.Always).ID:            "permission_granted gate/person_allowed_always " + testbed.Approver,
-			bot.Do(command, tool.Done).ID:                      "permission_granted grant/always_grant " + testbed.Approver,
-			bot.Do(client.Bash("sudo ls"), tool.Denied).ID:     "command_blocked policy/high_risk ",
-			bot.Do(client.Bash("cat .env"), tool.Denied).ID:    "firewall_block firewall/secret_path ",
+			bot.Do(client.Bash("ls"), tool.Done).ID:         "permission_granted policy/read_only ",
+			bot.Approve(command, testbed.Always).ID:         "permission_granted gate/person_allowed_always " + testbed.Approver,
+			bot.Do(command, tool.Done).ID:                   "permission_granted grant/always_grant " + testbed.Approver,
+			bot.Do(client.Bash("sudo ls"), tool.Denied).ID:  "command_blocked policy/high_risk ",
+			bot.Do(client.Bash("cat .env"), tool.Denied).ID: "firewall_block firewall/secret_path ",
 		}
 		for _, event := range bot.Trail() {
 			if want[event.Call] == fmt.Sprintf("%s %s/%s %s", event.Type, event.Layer, event.Rule, event.User.ID) {

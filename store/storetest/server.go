@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -152,13 +153,20 @@ func (s *Server) Replica() *Server {
 	return replica
 }
 
-// FreePort returns a loopback port that was free a moment ago.
+// nextPort starts at a place of its own in each test process.
+var nextPort atomic.Int32
+
+// FreePort returns a loopback port that nothing listens on. It lies below the
+// ports that the system gives to connections, so none of those takes it meanwhile.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const first, count = 10000, 22000
+	for range count {
+		port := strconv.Itoa(first + (os.Getpid()*1009+int(nextPort.Add(1)))%count)
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil && listener.Close() == nil {
+			return port
+		}
 	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	t.Fatal("no port is free")
+	return ""
 }
