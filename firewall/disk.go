@@ -46,13 +46,6 @@ const (
 	foldsCase = runtime.GOOS == "darwin" || runtime.GOOS == "windows"
 )
 
-// Stat reports whether a path exists and is a directory, following links.
-func (f *Firewall) Stat(name string) (exists, dir bool) {
-	resolved, _ := f.resolve(name)
-	kind, exists := f.disk.Kind(resolved)
-	return exists, kind.IsDir()
-}
-
 // resolve follows the links in an absolute path, as far as it exists. A dangling
 // link is followed too, since writing through it creates its target.
 func (f *Firewall) resolve(name string) (resolved string, ok bool) {

@@ -14,11 +14,11 @@ import (
 func (in *Inspection) checkTree(dir string, use *tool.PathUse) tool.Decision {
 	if use.Access.Changes() {
 		switch {
-		case in.holdsOwn(dir):
+		case in.holdsOwn(dir) && len(use.Tree.Only) == 0:
 			return in.refuse(ruleOwn, dir, "")
 		case strings.EqualFold(path.Base(dir), ".git"):
 			return in.refuse(ruleHookSettings, dir, "")
-		case slices.Contains(tempDirs, dir):
+		case slices.Contains(tempDirs, dir) && len(use.Tree.Only) == 0:
 			return in.refuse(ruleOutside, dir, "")
 		case holdsProtected(dir) && !in.shielded:
 			return in.takesIn(dir, dir)

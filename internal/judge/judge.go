@@ -52,7 +52,7 @@ func newOn(disk firewall.Disk, s Settings) (*Judge, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := shell.Place{Workspace: wall.Workspace(), Home: filepath.ToSlash(s.Home), Stat: wall.Stat}
+	place := shell.Place{Workspace: wall.Workspace(), Home: filepath.ToSlash(s.Home), Kind: disk.Kind}
 	rules, err := policy.New(s.Autonomy, s.Mode, place)
 	if err != nil {
 		return nil, err

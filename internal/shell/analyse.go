@@ -1,52 +1,229 @@
 package shell
 
 import (
-	"slices"
+	"cmp"
+	"errors"
+	"io"
+	"runtime"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"elfbot/tool"
 )
 
-var (
-	readers  = strings.Fields("cat echo head ls pwd tail true wc")
-	highRisk = strings.Fields("mkfs dd shutdown reboot halt poweroff sudo su runas chown icacls takeown useradd userdel usermod passwd mount umount iptables ufw firewall-cmd netsh curl wget nc ncat netcat scp ssh ftp telnet reg net wmic sc powershell pwsh del format")
+// The limits past which a command is refused.
+const (
+	maxDepth = 64
+	// maxSteps counts statements, each pass of a loop and each call included.
+	maxSteps = 20_000
+	// maxExpansion counts the bytes of all words, and wordCost more for each.
+	maxExpansion = 4 << 20
+	wordCost     = 16
+	maxBraces    = 10_000
+
+	limitSize      = "256 KiB"
+	limitDepth     = "64 levels of nesting"
+	limitSteps     = "20,000 commands"
+	limitExpansion = "4 MiB of expanded words"
+	limitBraces    = "10,000 words from braces"
 )
 
-// Programs lists the programs whose arguments elfbot understands.
-func Programs() []string { return slices.Clone(readers) }
+// analyser walks the syntax tree of one call.
+type analyser struct {
+	place *Place
+	parts []tool.Part
+	fault *tool.Fault
+	// source is the script being walked, and text its current statement.
+	source, text string
 
-// OpenEnded reports whether a program is an interpreter, a launcher or of high risk.
-func OpenEnded(program string) bool { return !slices.Contains(readers, program) }
+	depth, steps, expanded, braces int
 
-func analyse(command, dir string, _ *Place) tool.Facts {
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil {
-		return tool.Facts{Fault: &tool.Fault{Position: "1:1", Problem: err.Error()}}
+	// construct goes to the next part that is added.
+	construct tool.Construct
+	// input is what the next command reads, and output what the last one printed.
+	input, output stream
+	// toolEnv is a variable, set by the command, that language tools obey.
+	toolEnv string
+	// moved holds the paths at which the command may have put a link.
+	moved []string
+	// changed is set once a part may have changed a file.
+	changed bool
+	// pinned holds the variables that an assignment may fail to set.
+	pinned    map[string]bool
+	functions []*function
+	calls     int
+	// jumped gathers the states at each break, continue and return.
+	jumped state
+	// forks counts the pipelines and background jobs around the current command.
+	forks int
+}
+
+// stream is what is known of the bytes in a pipe: nothing, their text, or that
+// they name files.
+type stream struct {
+	text  string
+	known bool
+	files *fileSet
+	// piped is set on the input of a command after a "|".
+	piped bool
+}
+
+func analyse(command, dir string, place *Place) tool.Facts {
+	if len(command) > tool.MaxCommandBytes {
+		return tool.Facts{Fault: &tool.Fault{Problem: limitSize}}
 	}
-	facts := tool.Facts{}
-	if len(file.Stmts) != 1 || strings.ContainsAny(command, "<>$`'\"\\*?[{~=(&|") {
-		facts.Parts = append(facts.Parts, tool.Part{Text: command, Effect: tool.EffectShell, Unknown: command})
+	a := &analyser{place: place, text: command, jumped: state{dead: true}}
+	start := state{dirs: []string{dir}}
+	// The parser drops or splits at these bytes; the shell does not.
+	if strings.IndexByte(command, '\r') >= 0 || strings.IndexByte(command, 0) >= 0 {
+		a.doubt(`\r`)
+	}
+	a.script(command, start)
+	a.uncalledFunctions(start)
+	if a.fault != nil {
+		return tool.Facts{Fault: a.fault}
+	}
+	if len(a.parts) == 0 || a.construct != "" {
+		a.add(tool.Part{Text: command, Effect: tool.EffectShell})
+	}
+	return tool.Facts{Parts: a.parts}
+}
+
+// script parses and walks the command, or code that the command hands to a shell.
+func (a *analyser) script(source string, st state) outcome {
+	if !a.spend(len(source)) {
+		return both(st)
+	}
+	file, fault := parse(source)
+	if fault != nil {
+		a.fault = fault
+		return both(st)
+	}
+	outer, text := a.source, a.text
+	a.source = source
+	if continuesComment(source) {
+		a.doubt(`# \`)
+	}
+	out := a.statements(file.Stmts, st)
+	a.source, a.text = outer, text
+	return out
+}
+
+// continuesComment reports whether a line may be a comment that ends in a
+// backslash, after which the parser and the shell can read the next line differently.
+func continuesComment(source string) bool {
+	if !strings.Contains(source, "\\\n") {
+		return false
+	}
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(source), "")
+	if err != nil {
+		return true
 	}
 	for node := range syntax.Preorder(file) {
-		call, ok := node.(*syntax.CallExpr)
-		if !ok || len(call.Args) == 0 {
-			continue
+		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(strings.TrimSuffix(comment.Text, "\n"), `\`) {
+			return true
 		}
-		part := tool.Part{Text: command[call.Pos().Offset():call.End().Offset()], Program: call.Args[0].Lit(), Effect: tool.EffectUnlisted}
-		switch {
-		case slices.Contains(readers, part.Program):
-			part.Effect = tool.EffectRead
-		case slices.Contains(highRisk, part.Program):
-			part.Effect = tool.EffectHighRisk
-		case part.Program == "git":
-			part.Effect = tool.EffectChange
-		}
-		for _, arg := range call.Args[1:] {
-			part.Paths = append(part.Paths, tool.PathUse{Path: join(dir, arg.Lit()), Access: tool.AccessRead})
-		}
-		facts.Parts = append(facts.Parts, part)
 	}
-	return facts
+	return false
+}
+
+// add appends a part, and returns its index.
+func (a *analyser) add(part tool.Part) int {
+	part.Construct, a.construct = cmp.Or(a.construct, part.Construct), ""
+	a.parts = append(a.parts, part)
+	if len(a.parts) > 2*maxSteps {
+		a.refuse(limitSteps)
+	}
+	return len(a.parts) - 1
+}
+
+// doubt records that the shell itself may do something unknown in this statement.
+func (a *analyser) doubt(cause string) {
+	a.add(tool.Part{Text: a.text, Effect: tool.EffectShell, Unknown: brief(cause)})
+}
+
+// brief shortens a cause to what fits in a sentence.
+func brief(cause string) string {
+	const most = 80
+	if len(cause) > most {
+		return strings.ToValidUTF8(cause[:most], "") + tool.Gap
+	}
+	return cmp.Or(cause, `""`)
+}
+
+func (a *analyser) refuse(limit string) {
+	if a.fault == nil {
+		a.fault = &tool.Fault{Problem: limit}
+	}
+}
+
+// enter goes one level deeper, and reports whether to go on; leave undoes it either way.
+func (a *analyser) enter() bool {
+	if a.depth++; a.depth > maxDepth {
+		a.refuse(limitDepth)
+	}
+	return a.fault == nil
+}
+
+func (a *analyser) leave() { a.depth-- }
+
+func (a *analyser) spend(bytes int) bool {
+	if a.expanded += bytes + wordCost; a.expanded > maxExpansion {
+		a.refuse(limitExpansion)
+	}
+	return a.fault == nil
+}
+
+func (a *analyser) between(from, to syntax.Pos) string {
+	end := min(int(to.Offset()), len(a.source))
+	return a.source[min(int(from.Offset()), end):end]
+}
+
+func (a *analyser) sourceOf(node syntax.Node) string { return a.between(node.Pos(), node.End()) }
+
+// shallowReader feeds the parser, and stops it once it has recursed too far. The
+// parser has no limit of its own, and would grow its stack by hundreds of megabytes.
+type shallowReader struct{ rest string }
+
+const maxParserFrames = 4096
+
+var errTooDeep = errors.New("too deep")
+
+func (r *shallowReader) Read(buffer []byte) (int, error) {
+	if len(r.rest) > len(buffer) {
+		var frame [1]uintptr
+		if runtime.Callers(maxParserFrames, frame[:]) > 0 {
+			return 0, errTooDeep
+		}
+	}
+	n := copy(buffer, r.rest)
+	if r.rest = r.rest[n:]; n == 0 {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+type pooledParser struct {
+	*syntax.Parser
+	reader shallowReader
+}
+
+var parsers = sync.Pool{New: func() any { return &pooledParser{Parser: syntax.NewParser()} }}
+
+func parse(source string) (*syntax.File, *tool.Fault) {
+	parser := parsers.Get().(*pooledParser)
+	parser.reader.rest = source
+	file, err := parser.Parse(&parser.reader, "")
+	parsers.Put(parser)
+	if err == nil {
+		return file, nil
+	}
+	if errors.Is(err, errTooDeep) {
+		return nil, &tool.Fault{Problem: limitDepth}
+	}
+	// Each of the parser's errors reads "line:column: problem".
+	position, problem, _ := strings.Cut(err.Error(), ": ")
+	return nil, &tool.Fault{Position: position, Problem: brief(problem)}
 }

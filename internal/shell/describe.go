@@ -6,6 +6,7 @@ package shell
 import (
 	"cmp"
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"net/url"
 	"path"
@@ -23,8 +24,8 @@ const WebFetch = "WebFetch"
 // Place is where a call is made. Its paths are absolute, with forward slashes.
 type Place struct {
 	Workspace, Home string
-	// Stat looks a path up, following links.
-	Stat func(path string) (exists, dir bool)
+	// Kind returns the type bits of a file, without following a final link.
+	Kind func(path string) (kind fs.FileMode, exists bool)
 }
 
 // Abs makes a configured path absolute and clean.

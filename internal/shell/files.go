@@ -1,0 +1,218 @@
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+// transfer handles cp, mv and ln, whose last operand may be a directory.
+func (r *run) transfer() {
+	sources := r.operands
+	target, intoDir := r.value("-t", "--target-directory")
+	switch {
+	case intoDir:
+	case len(sources) == 1 && r.Program == "ln":
+		target, intoDir = here, true
+	case len(sources) == 0:
+		return
+	default:
+		sources, target = sources[:len(sources)-1], sources[len(sources)-1]
+		intoDir = r.isDir(target) && !r.given("-T", "--no-target-directory")
+	}
+	if !target.exact() {
+		r.doubt(target.String())
+	}
+	if r.Program == "mv" {
+		r.destroys(sources)
+	}
+	if len(sources) == 0 {
+		r.touch(target, tool.AccessWrite, nil)
+	}
+	var moved []string
+	for _, source := range sources {
+		links := r.Program == "ln" || r.has(traitMarked) || (r.Program == "mv" || r.has(traitTree)) && !r.isFile(source)
+		var tree *tool.Tree
+		if links {
+			tree = &tool.Tree{FollowsLinks: r.has(traitFollow)}
+		}
+		r.transferFrom(source, tree)
+		for _, destination := range r.destinations(source, target, intoDir) {
+			r.touch(destination, tool.AccessWrite, tree)
+			if links {
+				moved = append(moved, resolveDirs(r.st.dirs, destination, path.Clean)...)
+			}
+		}
+		if !source.exact() && links {
+			moved = append(moved, resolveDirs(r.st.dirs, target, path.Clean)...)
+		}
+	}
+	r.a.moved = append(r.a.moved, moved...)
+}
+
+func (r *run) transferFrom(source word, tree *tool.Tree) {
+	switch {
+	case r.Program == "mv":
+		r.touch(source, tool.AccessDelete, tree)
+	case r.given("-s", "--symbolic", "--symbolic-link"):
+		r.touch(source, tool.AccessMention, nil)
+	case r.Program == "ln" || r.has(traitMarked):
+		// A hard link is a second way to write the file.
+		r.touch(source, tool.AccessWrite, tree)
+	default:
+		r.touch(source, tool.AccessRead, tree)
+	}
+}
+
+// destinations returns the paths at which a source may end up.
+func (r *run) destinations(source, target word, intoDir bool) []word {
+	base := path.Base(source.text)
+	var all []word
+	switch {
+	case source.cause != "" || source.files != nil || source.counted || source.pattern != "" && base[0] == '.':
+		r.doubt(source.String())
+		return []word{target}
+	case source.pattern != "":
+		// The names are not known, so the directory must not be one that protects some.
+		r.touch(target, tool.AccessWrite, &tool.Tree{Only: []string{path.Base(source.pattern)}, SkipDirs: []string{"*"}})
+		return nil
+	case !intoDir:
+		all = append(all, target)
+	}
+	if target.text != "" && !IsDevice(target.text) && (intoDir || !r.isFile(target) || r.a.changed) {
+		target.text, target.pattern = strings.TrimSuffix(target.text, "/")+"/"+base, ""
+		all = append(all, target)
+	}
+	return all
+}
+
+func (r *run) remove() {
+	if r.has(traitTree) {
+		r.destroys(r.operands)
+	}
+	if r.has(traitMarked) || r.Program == "rmdir" && slices.ContainsFunc(r.operands, isSwitch("/s")) {
+		r.raise(tool.EffectDestructive)
+	}
+}
+
+// destroys raises the effect if any of the paths is the whole system, or a whole home directory.
+func (r *run) destroys(targets []word) {
+	for _, target := range targets {
+		if target.cause != "" && target.cause != "~" || target.text == "" || len(r.st.dirs) == 0 && !isAbsolute(target.text) {
+			continue
+		}
+		name := path.Clean(strings.TrimSuffix(join(r.dir(), target.text), "/*") + "/")
+		if name == "/" || target.cause == "~" && path.Base(name) == "home" || name == r.a.place.Home && name != r.a.place.Workspace {
+			r.raise(tool.EffectDestructive)
+		}
+	}
+}
+
+func (r *run) chmod() {
+	if r.has(traitTree) {
+		r.destroys(r.operands)
+	}
+}
+
+func (r *run) mktemp() {
+	dir, inDir := r.value("-p", "--tmpdir")
+	name := word{text: "tmp.XXXXXXXXXX"}
+	if len(r.operands) > 0 {
+		name = r.operands[0]
+	}
+	if dir.text == "" && (inDir || len(r.operands) == 0 || r.has(traitMarked)) {
+		dir.text = "/tmp"
+	}
+	if dir.text != "" {
+		name = word{text: dir.text + "/" + name.text, cause: dir.cause + name.cause}
+	}
+	r.touch(name, tool.AccessWrite, nil)
+}
+
+func (r *run) dd() {
+	for _, operand := range r.operands {
+		if strings.HasPrefix(operand.text, "if=") {
+			r.touch(operand.cut(3), tool.AccessRead, nil)
+		} else if strings.HasPrefix(operand.text, "of=") {
+			r.touch(operand.cut(3), tool.AccessWrite, nil)
+		}
+	}
+}
+
+// rsync is scp when an operand names a host, and otherwise writes to its last operand.
+func (r *run) rsync() {
+	if slices.ContainsFunc(r.operands, func(w word) bool { return strings.Contains(w.text, ":") }) {
+		r.raise(tool.EffectHighRisk)
+		r.Network = true
+	} else if n := len(r.operands); n > 1 {
+		r.touch(r.operands[n-1], tool.AccessWrite, nil)
+	}
+}
+
+func (r *run) tar(args []word) {
+	// In "tar czf a.tgz", the letters' arguments follow in order.
+	if len(args) > 0 && args[0].exact() && args[0].text != "" && args[0].text[0] != '-' {
+		var flags []word
+		rest := args[1:]
+		for _, letter := range args[0].text {
+			flags = append(flags, word{text: "-" + string(letter)})
+			if r.program.flags().byName["-"+string(letter)].role != 0 && len(rest) > 0 {
+				flags, rest = append(flags, rest[0]), rest[1:]
+			}
+		}
+		args = append(flags, rest...)
+	}
+	r.parse(args)
+	r.raise(r.raised)
+	access := tool.AccessRead
+	if r.has(traitInPlace) {
+		access = tool.AccessWrite
+	}
+	for _, kept := range r.values {
+		if archive := kept.value; archive.text != "-" {
+			r.touch(archive, access, nil)
+			// An archive with a colon in its name is on another host.
+			if strings.Contains(archive.text, ":") {
+				r.doubt(archive.text)
+			}
+		}
+	}
+	if r.has(traitTree) {
+		r.assignRoles()
+	} else {
+		r.listGlobs(r.operands)
+	}
+}
+
+func isSwitch(name string) func(word) bool {
+	return func(w word) bool { return strings.EqualFold(w.text, name) }
+}
+
+// windows handles the commands of cmd.exe, whose flags start with a slash.
+func (r *run) windows(args []word) {
+	r.Forced = true
+	drive := slices.ContainsFunc(args, func(w word) bool { return len(w.text) >= 2 && w.text[1] == ':' })
+	if r.Program == "format" && drive || r.program.traits&traitMarked != 0 && slices.ContainsFunc(args, isSwitch("/s")) {
+		r.raise(tool.EffectDestructive)
+	}
+	r.scanForDestruction(joinWords(args).text)
+	r.mention(args)
+}
+
+// scanForDestruction looks for the classic literals in text that some other
+// program may run, such as the argument of "python -c" or of ssh.
+func (r *run) scanForDestruction(text string) {
+	if !strings.ContainsAny(text, "/:") {
+		return
+	}
+	text = strings.ToLower(text)
+	for _, literal := range []string{"rm -rf /", "rm -fr /", "del /s /q", "rmdir /s /q", "format c:", ":(){", ":() {"} {
+		for rest, found := text, true; found; {
+			if _, rest, found = strings.Cut(rest, literal); found && (rest == "" || strings.IndexByte(" \n'\"*;:\\)", rest[0]) >= 0) {
+				r.raise(tool.EffectDestructive)
+			}
+		}
+	}
+}

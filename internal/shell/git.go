@@ -1,0 +1,121 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+func (r *run) git() {
+	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: true})
+	for _, kept := range r.values {
+		if kept.name == "-c" {
+			r.mark(tool.ConstructGitConfig)
+			if !harmlessGitSetting(kept.value) {
+				r.doubt("git -c " + kept.value.String())
+			}
+		}
+	}
+	switch r.Verb {
+	case "push", "pull", "fetch", "clone", "ls-remote":
+		r.gitRemote()
+	case "checkout":
+		// Given paths, it discards the changes in them.
+		n := len(r.operands)
+		if r.given("--") || n > 1 || n == 1 && !r.has(traitMarked) && r.mayBePath(r.operands[0]) {
+			r.Forced = true
+		}
+	case "diff":
+		// Two directories are compared as diff -r would, whatever git tracks.
+		if n := len(r.operands); n == 2 && r.isDir(r.operands[0]) && r.isDir(r.operands[1]) && (!r.given("--") || slices.ContainsFunc(r.operands, mayLeave)) {
+			r.traits |= traitTree
+		}
+	case "config":
+		r.gitConfig()
+	case "alias":
+		r.mark(tool.ConstructGitConfig)
+	}
+}
+
+func mayLeave(w word) bool { return isAbsolute(w.text) || strings.Contains(w.text, "..") }
+
+func (r *run) mayBePath(w word) bool {
+	_, exists := r.kind(w)
+	return exists || !w.exact() || len(r.st.dirs) != 1 || w.text == "." || strings.ContainsAny(w.text, "*?[:")
+}
+
+func harmlessGitSetting(setting word) bool {
+	key, value, _ := strings.Cut(strings.ToLower(setting.text), "=")
+	section, _, _ := strings.Cut(key, ".")
+	switch {
+	case !setting.fixed():
+		return false
+	case key == "core.pager" || section == "pager" || key == "core.editor":
+		return value == "cat" || value == "true" || value == "false" || value == ""
+	}
+	return section == "color" || section == "advice" ||
+		slices.Contains([]string{"user.name", "user.email", "core.quotepath", "core.abbrev", "init.defaultbranch", "diff.renames", "diff.noprefix"}, key)
+}
+
+func (r *run) gitRemote() {
+	for i, operand := range r.operands {
+		text := operand.text
+		switch {
+		case !operand.exact():
+			r.doubt(operand.String())
+		case i > 0:
+			// "+main" forces, ":main" deletes, and a fetch into "a:b" moves a local branch.
+			r.Forced = r.Forced || strings.HasPrefix(text, "+") || strings.HasPrefix(text, ":") || r.Verb != "push" && strings.Contains(text, ":")
+		case strings.Contains(text, "::"):
+			r.doubt(text)
+		case strings.Contains(text, "://") && strings.Contains(text, "@"):
+			// The address may hold a password, which must not become the name of a grant.
+			r.Forced = true
+		default:
+			r.Remote = text
+			if strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") || strings.HasPrefix(text, "file:") {
+				r.mentionOne(operand, false)
+			}
+		}
+	}
+}
+
+func (r *run) gitConfig() {
+	r.mark(tool.ConstructGitConfig)
+	verb := ""
+	if len(r.operands) > 0 {
+		verb = r.operands[0].text
+	}
+	reads := r.has(traitQuery) || verb == "get" || verb == "list" || len(r.operands) == 1 && strings.Contains(verb, ".") && r.operands[0].exact()
+	file, named := r.value("-f", "--file")
+	switch {
+	case reads && r.raised == 0:
+		r.Effect = tool.EffectRead
+		r.touch(file, tool.AccessRead, nil)
+	case named:
+		r.touch(file, tool.AccessWrite, nil)
+	case r.has(traitMarked):
+		r.touch(word{text: r.a.environment("HOME", r.st).text + "/.gitconfig"}, tool.AccessWrite, nil)
+	default:
+		r.touch(word{text: r.a.place.Workspace + "/.git/config"}, tool.AccessWrite, nil)
+	}
+}
+
+// gitOperand records a revision or a pathspec. "HEAD:.env" names a file too.
+func (r *run) gitOperand(w word, tree *tool.Tree) {
+	if strings.HasPrefix(w.text, ":!") || strings.HasPrefix(w.text, ":^") || strings.HasPrefix(w.text, ":(exclude") {
+		if tree != nil {
+			r.touch(here, tool.AccessRead, tree)
+		}
+		return
+	}
+	r.touch(w, tool.AccessRead, tree)
+	if i := strings.LastIndexAny(w.text, ":)"); i >= 0 && !hasDrive(w.text) {
+		r.touch(w.cut(len(w.text)-len(strings.TrimLeft(w.text[i+1:], "/"))), tool.AccessRead, nil)
+	}
+	// The operand may be a revision or a pattern, which leaves the whole tree to search.
+	if _, exists := r.kind(w); tree != nil && r.has(traitTracked) && !exists {
+		r.touch(here, tool.AccessRead, tree)
+	}
+}

@@ -1,0 +1,77 @@
+package shell
+
+import (
+	"strings"
+
+	"elfbot/tool"
+)
+
+// programText returns the code that a program is given, by flag or as its first operand.
+func (r *run) programText(flags ...string) string {
+	var pieces []word
+	for _, kept := range r.values {
+		for _, name := range flags {
+			if kept.name == name {
+				pieces = append(pieces, kept.value)
+			}
+		}
+	}
+	if !r.has(traitGiven) && len(r.operands) > 0 {
+		pieces = append(pieces, r.operands[0])
+	}
+	texts := make([]string, len(pieces))
+	for i, piece := range pieces {
+		if texts[i] = piece.text; !piece.fixed() {
+			r.doubt(piece.String())
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// awk goes by the words in a program, since "/" cannot be told from a regular
+// expression without parsing all of it.
+func (r *run) awk() {
+	code := r.programText("-e", "--source")
+	for _, way := range []string{"system", "getline", "ARGV", "ENVIRON", "SYMTAB", "@load", "@include", "extension", "\\\n"} {
+		if strings.Contains(code, way) {
+			r.doubt("awk " + way)
+		}
+	}
+	if !strings.Contains(code, "/") && !strings.Contains(code, "#") {
+		code = withoutStrings(code)
+	}
+	_, printed, _ := strings.Cut(code, "print")
+	printed = strings.NewReplacer("||", "", ">=", "").Replace(printed)
+	if strings.ContainsAny(printed, ">|") || strings.Contains(code, "@") {
+		r.doubt("awk print >")
+	}
+	// To gawk, such a file is a socket.
+	r.doubtOperands(func(text string) bool { return strings.HasPrefix(text, "/inet") })
+}
+
+func withoutStrings(code string) string {
+	var kept []byte
+	inString := false
+	for i := 0; i < len(code); i++ {
+		switch {
+		case code[i] == '"':
+			inString = !inString
+		case !inString:
+			kept = append(kept, code[i])
+		case code[i] == '\\':
+			i++
+		}
+	}
+	return string(kept)
+}
+
+func (r *run) jq() {
+	for _, name := range strings.FieldsFunc(r.programText(), func(c rune) bool { return c != '.' && c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') }) {
+		switch name, _, _ = strings.Cut(name, "."); name {
+		case "env", "ENV":
+			r.raise(tool.EffectEnvironment)
+		case "import", "include", "modulemeta":
+			r.doubt("jq " + name)
+		}
+	}
+}

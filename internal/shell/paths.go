@@ -1,0 +1,174 @@
+package shell
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+// maxMoved is how many moved or linked paths are told apart.
+const maxMoved = 32
+
+// fileSet is the files that find found.
+type fileSet struct {
+	starts []word
+	dirs   []string
+	tree   tool.Tree
+	// nulls is set if the names are printed with NUL bytes between them.
+	nulls bool
+}
+
+var here = word{text: "."}
+
+// touch records that the run uses a path.
+func (r *run) touch(w word, access tool.Access, tree *tool.Tree) {
+	r.touchAs(w, tool.PathUse{Access: access, Tree: tree})
+}
+
+func (r *run) touchAs(w word, use tool.PathUse) {
+	if w.files == nil {
+		r.touchIn(r.st.dirs, w, use)
+		return
+	}
+	tree := w.files.tree
+	if use.Tree != nil {
+		// What lies below a directory that was found may have any name.
+		tree.Only, tree.FollowsLinks = nil, true
+	}
+	use.Tree = &tree
+	if !same(r.st.dirs, w.files.dirs) {
+		r.doubt("{}")
+	}
+	for _, start := range w.files.starts {
+		r.touchAs(start, use)
+	}
+}
+
+func (r *run) touchIn(dirs []string, w word, use tool.PathUse) {
+	if w.text == "" || !r.a.spend(len(w.text)) {
+		return
+	}
+	use.Unresolved = w.cause != "" || w.counted
+	rootless := strings.HasPrefix(w.text, tool.Gap) && w.cause != "" || w.cause != "" && w.text[0] == '~'
+	if rootless || len(dirs) == 0 && !isAbsolute(w.text) {
+		if use.Path, use.Unresolved = w.text, true; !rootless {
+			use.Path = tool.Gap + "/" + w.text
+		}
+		r.record(w, use)
+		return
+	}
+	if isAbsolute(w.text) {
+		dirs = []string{""}
+	}
+	for i, dir := range dirs {
+		use := use
+		use.Fallback = use.Fallback || i > 0
+		if use.Path = join(dir, w.text); w.pattern != "" && !use.Unresolved {
+			use.Path, use.Glob = join(string(appendQuoted(nil, dir)), w.pattern), true
+			use.Bare = strings.IndexByte("*?[", w.pattern[0]) >= 0 && !r.has(traitInert)
+		}
+		if r.a.mayBeRelinked(use) {
+			use.Unresolved, use.Glob, use.Path = true, false, join(dir, w.text)
+		}
+		r.record(w, use)
+	}
+}
+
+func (r *run) record(w word, use tool.PathUse) {
+	if use.Unresolved && use.Access != tool.AccessMention {
+		r.doubt(w.String())
+	}
+	r.a.spend(len(use.Path))
+	r.Paths = append(r.Paths, use)
+}
+
+// mayBeRelinked reports whether a path could lead through a link that an earlier
+// part of the command put there, and that the firewall cannot yet see.
+func (a *analyser) mayBeRelinked(use tool.PathUse) bool {
+	if len(a.moved) == 0 || IsDevice(use.Path) {
+		return false
+	}
+	if len(a.moved) > maxMoved || use.Glob || strings.Contains(use.Path, "..") {
+		return true
+	}
+	name := path.Clean(use.Path)
+	return slices.ContainsFunc(a.moved, func(moved string) bool {
+		return name == moved || below(name, moved) || use.Tree != nil && use.Access != tool.AccessList && below(moved, name)
+	})
+}
+
+// listGlobs records the listing that the shell does for globs among the words.
+func (r *run) listGlobs(words []word) {
+	for _, w := range words {
+		if w.pattern != "" {
+			r.touchAs(w, tool.PathUse{Access: tool.AccessList, Fallback: true})
+		}
+	}
+}
+
+// kind returns the type of the file that a word names now, if that is sure.
+func (r *run) kind(w word) (kind fs.FileMode, exists bool) {
+	if !w.exact() || len(r.st.dirs) != 1 || r.a.mayBeRelinked(tool.PathUse{Path: join(r.dir(), w.text)}) {
+		return 0, false
+	}
+	return r.a.place.Kind(join(r.dir(), w.text))
+}
+
+func (r *run) isDir(w word) bool {
+	kind, exists := r.kind(w)
+	return exists && kind.IsDir()
+}
+
+func (r *run) isFile(w word) bool {
+	kind, exists := r.kind(w)
+	return exists && kind.IsRegular()
+}
+
+// script records a file that defines what runs.
+func (r *run) script(w word) {
+	if !w.exact() || len(r.st.dirs) == 0 || w.text == "-" || IsDevice(w.text) {
+		return
+	}
+	for _, dir := range r.st.dirs {
+		r.Scripts = append(r.Scripts, path.Clean(join(dir, w.text)))
+	}
+}
+
+// mention looks through arguments whose meaning is not known, for paths and for
+// what is never acceptable.
+func (r *run) mention(args []word) {
+	for i, arg := range args {
+		if path.Base(arg.text) == "elfbot" && i+1 < len(args) && adminVerb(args[i+1:]) {
+			r.Effect, r.Verb = tool.EffectAdmin, "elfbot "+args[i+1].text
+		}
+		r.mentionOne(arg, false)
+	}
+}
+
+func (r *run) mentionOne(arg word, mayChange bool) {
+	if strings.ContainsAny(arg.text, " \n") {
+		r.scanForDestruction(arg.text)
+		return
+	}
+	if name, found := strings.CutPrefix(arg.text, "file://"); found {
+		arg = arg.cut(len(arg.text) - len(name))
+	}
+	if strings.Contains(arg.text, "://") {
+		return
+	}
+	if i := strings.IndexByte(arg.text, '='); i >= 0 {
+		arg = arg.cut(i + 1)
+	}
+	if strings.HasPrefix(arg.text, "@") {
+		arg = arg.cut(1)
+	}
+	if i := strings.IndexByte(arg.text, ':'); i >= 0 && !hasDrive(arg.text) {
+		arg.text, arg.pattern = arg.text[:i], ""
+	}
+	if !strings.HasPrefix(arg.text, "-") && arg.text != tool.Gap {
+		r.touchAs(arg, tool.PathUse{Access: tool.AccessMention, MayChange: mayChange})
+	}
+}
