@@ -49,7 +49,7 @@ func reviewQuestion(rules string, call tool.Call, facts tool.Facts, language str
 	for _, found := range facts.Parts {
 		next := part{Program: clean(found.Program), Verb: clean(found.Verb), Network: found.Network}
 		for _, use := range found.Paths {
-			next.Paths = append(next.Paths, tool.PathUse{Path: clean(use.Path), Access: use.Access})
+			next.Paths = append(next.Paths, tool.PathUse{Path: cleanPath(use.Path), Access: use.Access})
 		}
 		shown.Parsed = append(shown.Parsed, next)
 	}
@@ -80,6 +80,16 @@ func languageName(tag string) string {
 }
 
 func clean(text string) string { return mask.Visible(mask.Secrets(text)) }
+
+// cleanPath cleans each name by itself: masking spares what stands in a path,
+// and the parser may have made a path of a secret.
+func cleanPath(path string) string {
+	names := strings.Split(path, "/")
+	for i, name := range names {
+		names[i] = clean(name)
+	}
+	return strings.Join(names, "/")
+}
 
 // cleanJSON cleans each string by itself, since an escape such as \n before a
 // secret hides its shape, and then the whole, for secrets known by their key.

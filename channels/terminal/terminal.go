@@ -102,7 +102,7 @@ func (p *Platform) Diagnose(context.Context, []channels.Chat) []channels.Finding
 	return []channels.Finding{finding}
 }
 
-// Send prints a message, and then its file.
+// Send prints a message after its file, so that a long file cannot push it off the screen.
 func (p *Platform) Send(_ context.Context, _ channels.Chat, message channels.Message) (channels.MessageID, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -139,7 +139,7 @@ func (p *Platform) print(lines []string, file string) error {
 	if len(lines) == 0 && file == "" {
 		return nil
 	}
-	if _, err := io.WriteString(p.out, joinLines(lines)+file+"\n"); err != nil {
+	if _, err := io.WriteString(p.out, file+joinLines(lines)+"\n"); err != nil {
 		return fmt.Errorf("%w to the terminal: %w", channels.ErrUndeliverable, err)
 	}
 	return nil

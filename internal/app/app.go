@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,7 @@ type App struct {
 	replies  atomic.Pointer[replyparse.Parser]
 	pipeline *pipeline.Pipeline
 
+	listeners []net.Listener
 	assistant chat.Assistant
 
 	// The steps of Open add to these: tools for the pipeline, addresses that no
@@ -68,7 +70,7 @@ func Open(ctx context.Context, c *config.Config, console Console, log *slog.Logg
 	a := &App{config: c, console: console, log: log, team: team.NewDirectory(c.Setup())}
 	a.extensions = map[string]pipeline.Extension{}
 	steps := []func(context.Context) error{
-		a.openStore, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
+		a.openStore, a.listen, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -157,11 +159,7 @@ func (a *App) openPipeline(ctx context.Context) error {
 
 // SandboxHost tells a sandbox what it must keep commands away from.
 func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Host {
-	host := sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: fenced, Logger: log}
-	if c.Server.Listen != "" {
-		host.Fenced = append(host.Fenced, c.Server.Listen)
-	}
-	return host
+	return sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: fenced, Logger: log}
 }
 
 // adopt puts in force the parts of a config that can change while the daemon runs.

@@ -126,7 +126,7 @@ func (a *App) greet(ctx context.Context) error {
 	if a.pipeline.Sandbox != nil {
 		box = a.pipeline.Sandbox.Name()
 	}
-	a.log.Info("ready", "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "data_dir", a.config.DataDir)
+	a.log.Info("ready", "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "listen", a.listeners[len(a.listeners)-1].Addr())
 	switch {
 	case code != "":
 		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_pair", "/pair "+code))

@@ -7,7 +7,6 @@ import (
 	"elfbot/internal/config"
 	"elfbot/internal/sandbox"
 	"elfbot/internal/team"
-	"elfbot/tool"
 )
 
 // Checker answers checks from a config alone, for when no daemon runs.
@@ -18,13 +17,6 @@ func Checker(c *config.Config) func(api.CheckRequest) ([]api.Verdict, error) {
 		if err != nil {
 			return nil, err
 		}
-		return api.Check(channel, expected(c.Security.Sandbox), request), nil
+		return api.Check(channel, sandbox.Expected(c.Security.Sandbox), request), nil
 	}
-}
-
-func expected(s sandbox.Settings) tool.Confinement {
-	if !s.Enabled || s.Backend == sandbox.None {
-		return tool.Confinement{}
-	}
-	return tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true, FencesNetwork: true, Rehearses: true}
 }

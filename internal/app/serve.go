@@ -23,10 +23,6 @@ func (a *App) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	listeners, err := a.listen()
-	if err != nil {
-		return err
-	}
 	defer os.Remove(socket.Path(a.config.DataDir))
 	if err := a.pipeline.Recover(ctx); err != nil {
 		return err
@@ -52,7 +48,7 @@ func (a *App) Run(ctx context.Context) error {
 	for _, platform := range platforms {
 		tasks.Go(func() error { return a.serveChat(background, platform) })
 	}
-	servers := a.serveHTTP(tasks, listeners)
+	servers := a.serveHTTP(tasks)
 	if err := a.greet(ctx); err != nil {
 		a.log.Error("cannot make a pairing code", "error", err)
 	}
@@ -74,22 +70,23 @@ func (a *App) Run(ctx context.Context) error {
 	return tasks.Wait()
 }
 
-// listen opens the socket and then, if the config has one, the TCP address.
-func (a *App) listen() ([]net.Listener, error) {
+// listen opens the socket and, if the config has one, the TCP address.
+func (a *App) listen(context.Context) error {
 	local, err := socket.Listen(a.config.DataDir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make the socket in data_dir: %w", err)
+		return fmt.Errorf("cannot make the socket in data_dir: %w", err)
 	}
-	a.closers = append(a.closers, quietly{local})
+	a.listeners, a.closers = append(a.listeners, local), append(a.closers, quietly{local})
 	if a.config.Server.Listen == "" {
-		return []net.Listener{local}, nil
+		return nil
 	}
 	network, err := net.Listen("tcp", a.config.Server.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("server.listen: %w", err)
+		return fmt.Errorf("server.listen: %w", err)
 	}
-	a.closers = append(a.closers, quietly{network})
-	return []net.Listener{local, network}, nil
+	a.listeners, a.closers = append(a.listeners, network), append(a.closers, quietly{network})
+	a.fenced = append(a.fenced, network.Addr().String())
+	return nil
 }
 
 // quietly closes a listener that its server may have closed already.
@@ -100,9 +97,9 @@ func (q quietly) Close() error {
 	return nil
 }
 
-func (a *App) serveHTTP(tasks *errgroup.Group, listeners []net.Listener) (servers []*http.Server) {
+func (a *App) serveHTTP(tasks *errgroup.Group) (servers []*http.Server) {
 	routes := &api.Server{Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready, Extra: a.routes, Log: a.log}
-	for _, listener := range listeners {
+	for _, listener := range a.listeners {
 		server := &http.Server{
 			Handler:           routes.Handler(listener.Addr().Network() == "unix"),
 			ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,

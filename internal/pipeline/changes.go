@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -53,12 +52,12 @@ func (t *trip) hold(id string, report rehearsal.Report, rehearsed bool) {
 // stage works out what a Write or an Edit would change, and changes nothing.
 func (t *trip) stage(context.Context) {
 	call, id := t.record.Call, newLayerID()
-	path, report, err := t.plan(id)
+	report, err := t.plan(id)
 	switch {
 	case err == nil:
 		t.hold(id, report, false)
 		if call.Execute {
-			t.record.Result = &tool.Result{Stdout: fmt.Sprintf("wrote %s\n", path), Sandbox: fileSandbox}
+			t.record.Result = &tool.Result{Stdout: "wrote " + call.Args.Path + "\n", Sandbox: fileSandbox}
 		}
 	case call.Execute:
 		t.Layers.Discard(id)
@@ -71,22 +70,23 @@ func (t *trip) stage(context.Context) {
 	}
 }
 
-// fileSandbox is what confines the file tools.
-const fileSandbox = "os.Root"
-
-func (t *trip) plan(id string) (path string, report rehearsal.Report, err error) {
+func (t *trip) plan(id string) (rehearsal.Report, error) {
+	files, filesErr := t.files()
 	since, err := t.Layers.Now()
-	if err != nil {
-		return "", report, err
+	if err := errors.Join(filesErr, err); err != nil {
+		return rehearsal.Report{}, err
 	}
-	root, path, content, err := t.files().Plan(t.record.Call)
+	root, path, content, err := files.Plan(t.record.Call)
 	if err != nil {
-		return "", report, err
+		return rehearsal.Report{}, err
 	}
 	origin := t.origin(root)
-	origin.Since = since
-	report, err = t.Layers.Stage(id, origin, path, content)
-	return t.record.Call.Args.Path, report, err
+	origin.Since, origin.Guard = since, files
+	report, err := t.Layers.Stage(id, origin, path, content)
+	if root == files.Temp {
+		report.Effects = tool.Effects{Class: tool.ClassNone}
+	}
+	return report, err
 }
 
 // apply makes exactly the measured changes, and runs nothing.

@@ -35,7 +35,13 @@ func (t *trip) run(ctx context.Context) {
 		if t.record.Call.Tool == tool.Bash {
 			return t.runCommand(ctx, nil)
 		}
-		return t.files().Read(ctx, t.record.Call)
+		files, err := t.files()
+		if err != nil {
+			return tool.Result{}, err
+		}
+		result, err := files.Read(ctx, t.record.Call)
+		result.Sandbox = fileSandbox
+		return result, err
 	})
 }
 
@@ -140,11 +146,18 @@ func (t *trip) lanes() (lanes []string) {
 	return lanes
 }
 
-func (t *trip) files() runner.Files {
-	return runner.Files{
+// fileSandbox is what confines the file tools.
+const fileSandbox = "os.Root"
+
+func (t *trip) files() (files runner.Files, err error) {
+	files = runner.Files{
 		Roots: append([]string{t.record.Call.Workspace}, t.judge.Roots()...),
 		Guard: t.judge.Firewall(), Lanes: t.lanes(), MaxOutput: t.MaxOutput,
 	}
+	if t.Sandbox != nil && t.record.Call.Execute {
+		files.Temp, err = t.Sandbox.TempDir(t.session.Instance())
+	}
+	return files, err
 }
 
 func (t *trip) origin(root string) rehearsal.Origin {

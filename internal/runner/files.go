@@ -26,6 +26,8 @@ type Files struct {
 	Guard Guard
 	// Lanes, if set, are the only directories of the workspace that can be used.
 	Lanes []string
+	// Temp, if set, is the directory that the session's commands see as /tmp.
+	Temp string
 	// MaxOutput caps the output in bytes; zero stands for 1 MiB.
 	MaxOutput int
 }

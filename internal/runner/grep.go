@@ -55,7 +55,7 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 			return err
 		}
 		defer file.Close()
-		return newSearcher(pattern).search(ctx, shown(call.Cwd, top.path), file, out)
+		return newSearcher(pattern).search(ctx, f.shown(call.Cwd, top.path), file, out)
 	}
 
 	ctx, stop := context.WithCancel(ctx)
@@ -100,7 +100,7 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 func (f Files) openFiles(ctx context.Context, cwd string, top entry, hand func([]openFile)) error {
 	var files []openFile
 	add := func(path string, file *os.File, err error) {
-		if files = append(files, openFile{shown(cwd, path), file, err}); len(files) == batchFiles {
+		if files = append(files, openFile{f.shown(cwd, path), file, err}); len(files) == batchFiles {
 			hand(files)
 			files = nil
 		}

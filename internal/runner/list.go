@@ -46,7 +46,7 @@ func (f Files) glob(ctx context.Context, call tool.Call, out *output) error {
 	pattern, onlyDirs := strings.CutSuffix(pattern, "/")
 	base, rest := doublestar.SplitPattern(pattern)
 	// The policy judged the path alone, so the pattern may not lead anywhere new.
-	at, err := f.locate(inCwd(start.path, filepath.FromSlash(base)))
+	at, err := f.locate(inCwd(f.asSeen(start.path), filepath.FromSlash(base)))
 	if err != nil {
 		return tool.BadField("args.pattern", "%s: %v", base, cause(err))
 	}
@@ -62,14 +62,14 @@ func (f Files) glob(ctx context.Context, call tool.Call, out *output) error {
 	anyDepth, depth := strings.Contains(rest, "**"), strings.Count(rest, "/")
 	return walker{
 		Files:      f,
-		unreadable: func(path string, err error) { out.note("%s: %v", shown(call.Cwd, path), cause(err)) },
+		unreadable: func(path string, err error) { out.note("%s: %v", f.shown(call.Cwd, path), cause(err)) },
 		visit: func(e entry) (bool, error) {
-			name := filepath.ToSlash(shown(top.path, e.path))
+			name := filepath.ToSlash(f.shown(f.asSeen(top.path), e.path))
 			enter := (anyDepth || strings.Count(name, "/") < depth) && (e.name != ".git" || strings.Contains(rest, ".git/"))
 			if onlyDirs && !e.info.IsDir() || !doublestar.MatchUnvalidated(rest, name) {
 				return enter, nil
 			}
-			return enter, out.addLine(e.marked(shown(call.Cwd, e.path)))
+			return enter, out.addLine(e.marked(f.shown(call.Cwd, e.path)))
 		},
 	}.walk(ctx, top)
 }

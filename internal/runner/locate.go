@@ -39,6 +39,9 @@ func (f Files) rootOf(path string) (string, bool) {
 
 // locate resolves a path that the policy has allowed, and checks what it leads to now.
 func (f Files) locate(named string) (location, error) {
+	if clean := filepath.Clean(named); f.isSharedTemp(clean) {
+		return f.locateTemp(clean)
+	}
 	path, err := realpath.Resolve(named)
 	if err != nil {
 		return location{}, err
@@ -53,7 +56,7 @@ func (f Files) locate(named string) (location, error) {
 	if root, ok := f.rootOf(path); ok {
 		return location{root, path}, nil
 	}
-	if _, inside := f.rootOf(named); inside {
+	if _, inside := f.rootOf(named); inside || f.isSharedTemp(path) {
 		return location{}, errLeadsOut
 	}
 	root := filepath.Dir(path)
@@ -65,7 +68,7 @@ func (f Files) locate(named string) (location, error) {
 	return location{root, path}, nil
 }
 
-func (f Files) isSecret(path string) bool { return f.Guard.Protection(path) == tool.Secret }
+func (f Files) isSecret(path string) bool { return f.Protection(path) == tool.Secret }
 
 func (f Files) inLane(path string) bool {
 	return len(f.Lanes) == 0 || !realpath.Within(f.Roots[0], path) ||
@@ -139,7 +142,8 @@ func (e entry) open() (*os.File, error) {
 }
 
 // shown writes a path so that the agent can pass it back: relative to cwd if it lies below.
-func shown(cwd, path string) string {
+func (f Files) shown(cwd, path string) string {
+	path = f.asSeen(path)
 	if cwd != path && realpath.Within(cwd, path) {
 		return strings.TrimPrefix(path[len(cwd):], string(filepath.Separator))
 	}

@@ -34,7 +34,7 @@ func (f Files) newContent(call tool.Call, at location) ([]byte, error) {
 	switch name := call.Args.Path; {
 	case !f.inLane(at.path):
 		return nil, errOutsideLane
-	case f.Guard.Protection(at.path) != tool.Unprotected:
+	case f.Protection(at.path) != tool.Unprotected:
 		return nil, errors.New("is protected, and cannot be changed")
 	case name != "" && os.IsPathSeparator(name[len(name)-1]):
 		return nil, errors.New("names a directory; give the name of a file")

@@ -1,6 +1,9 @@
 package sandbox
 
-import "elfbot/internal/sandbox/helper"
+import (
+	"elfbot/internal/sandbox/helper"
+	"elfbot/tool"
+)
 
 func newPlatformBackend(b *box) (backend, abilities, error) {
 	switch b.name {
@@ -20,6 +23,12 @@ func newPlatformBackend(b *box) (backend, abilities, error) {
 // canFence reports whether the kernel can close TCP ports to a command.
 func (b *box) canFence() bool {
 	return len(b.fencedPorts) == 0 || helper.LandlockVersion() >= helper.LandlockPorts
+}
+
+// fenceable withdraws FencesNetwork on a kernel that cannot keep it.
+func (b *box) fenceable(can tool.Confinement) tool.Confinement {
+	can.FencesNetwork = b.canFence()
+	return can
 }
 
 // fence returns the ports to close to a job.

@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 // bubblewrap has bwrap build the same view as native does.
@@ -27,7 +26,7 @@ func newBubblewrap(b *box) (backend, abilities, error) {
 	}
 	return bubblewrap{b, program}, abilities{
 		// The probe withdraws Rehearses from a bwrap older than 0.11.
-		Confinement: tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true, FencesNetwork: b.canFence(), Rehearses: true},
+		Confinement: b.fenceable(abilitiesOf(Bubblewrap)),
 		remaps:      true,
 	}, nil
 }

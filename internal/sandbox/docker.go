@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 // docker runs each command in a new container. The programs are the image's.
@@ -45,7 +44,7 @@ func newDocker(b *box) (backend, abilities, error) {
 		version, _ := exec.CommandContext(ctx, engine, "--version").Output()
 		b.bash = "bash"
 		return docker{b, engine, strings.HasPrefix(string(version), "podman")}, abilities{
-			Confinement: tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true},
+			Confinement: abilitiesOf(Docker),
 			remaps:      true, ownPrograms: true,
 		}, nil
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 // firejail starts from the host's files, so its profile lists what to keep of
@@ -28,7 +27,7 @@ func newFirejail(b *box) (backend, abilities, error) {
 		return nil, abilities{}, errors.New("firejail is not installed")
 	}
 	// It is setuid, and so cannot be started under the Landlock that fences ports.
-	return firejail{b, program}, abilities{Confinement: tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true}}, nil
+	return firejail{b, program}, abilities{Confinement: abilitiesOf(Firejail)}, nil
 }
 
 func (f firejail) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (helper.Report, error) {

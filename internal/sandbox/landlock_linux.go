@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 // landlock confines without namespaces, for hosts that forbid them.
@@ -20,7 +19,7 @@ func newLandlock(b *box) (backend, abilities, error) {
 	if helper.LandlockVersion() < helper.LandlockTruncate {
 		return nil, abilities{}, errors.New("it needs Linux 6.2 with Landlock enabled")
 	}
-	return landlock{b}, abilities{Confinement: tool.Confinement{HoldsFiles: true, CutsNetwork: true, FencesNetwork: b.canFence()}}, nil
+	return landlock{b}, abilities{Confinement: b.fenceable(abilitiesOf(Landlock))}, nil
 }
 
 func (l landlock) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (helper.Report, error) {

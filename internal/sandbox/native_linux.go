@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 const (
@@ -50,7 +49,7 @@ func newNative(b *box) (backend, abilities, error) {
 	n.spares <- first
 	n.filler.Go(n.refill)
 	return n, abilities{
-		Confinement: tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true, FencesNetwork: b.canFence(), Rehearses: true},
+		Confinement: b.fenceable(abilitiesOf(Native)),
 		remaps:      true, mountsLinks: true,
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,6 +36,27 @@ const (
 // Backends lists every back end, strongest first.
 func Backends() []string {
 	return []string{Native, Bubblewrap, Docker, Firejail, SandboxExec, Landlock, None}
+}
+
+// abilitiesOf says what each back end enforces on a host that lacks nothing.
+func abilitiesOf(name string) tool.Confinement {
+	return tool.Confinement{
+		HoldsFiles: name != None, CutsNetwork: name != None, HidesProtected: name != None && name != Landlock,
+		FencesNetwork: name != None && name != Docker && name != Firejail, Rehearses: name == Native || name == Bubblewrap,
+	}
+}
+
+// Expected says what the settings should enforce here, without trying them.
+func Expected(settings Settings) tool.Confinement {
+	switch {
+	case !settings.Enabled:
+		return abilitiesOf(None)
+	case settings.Backend != Auto:
+		return abilitiesOf(settings.Backend)
+	case runtime.GOOS == "linux":
+		return abilitiesOf(Native)
+	}
+	return abilitiesOf(SandboxExec)
 }
 
 // Init must be the first call in main and in TestMain. The sandbox starts this
@@ -167,6 +189,13 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 func (b *box) Name() string { return b.name }
 
 func (b *box) Confinement() tool.Confinement { return b.can.Confinement }
+
+func (b *box) TempDir(session string) (string, error) {
+	if b.name == None {
+		return "", nil
+	}
+	return b.sessionTmp(session), os.MkdirAll(b.sessionTmp(session), 0o700)
+}
 
 func (b *box) EndSession(session string) error { return removeTree(b.sessionDir(session)) }
 

@@ -19,6 +19,9 @@ type Sandbox interface {
 	Run(ctx context.Context, job Job) (tool.Result, error)
 	// Warm finds a workspace's protected files now, so that its first job need not.
 	Warm(workspace string, guard Guard)
+	// TempDir makes and returns the directory that stands for /tmp in a
+	// session, or "" if commands share the host's.
+	TempDir(session string) (string, error)
 	// EndSession removes what was kept for a session, such as its /tmp.
 	EndSession(session string) error
 	Close() error

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"elfbot/internal/sandbox/helper"
-	"elfbot/tool"
 )
 
 // seatbelt is the back end sandbox-exec, of macOS.
@@ -25,7 +24,7 @@ func newSeatbelt(b *box) (backend, abilities, error) {
 		return nil, abilities{}, errOtherSystem
 	}
 	return seatbelt{b, program}, abilities{
-		Confinement: tool.Confinement{HoldsFiles: true, HidesProtected: true, CutsNetwork: true, FencesNetwork: true},
+		Confinement: abilitiesOf(SandboxExec),
 	}, nil
 }
 

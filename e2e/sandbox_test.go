@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// script runs shell text that the policy cannot see into, so that only the sandbox holds it.
+func script(bot *testbed.Bot, text string) tool.Result {
+	bot.T.Helper()
+	bot.Write("script.sh", text)
+	return bot.Run("bash script.sh")
+}
+
+func direct(command string) client.Request {
+	return client.NewRequest(tool.Bash, tool.Args{Command: command, Direct: true})
+}
+
+func TestTheSandboxShowsTheWorkspaceAndNothingPrivate(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Env: []string{"DAEMON_SECRET=canary-env"}, Files: map[string]string{
+		".env": "KEY=canary-dotenv\n", ".env.example": "KEY=example\n", "deep/id_rsa": "canary-key\n",
+	}})
+	writeFile(t, filepath.Join(bot.Home, "notes.txt"), "canary-home\n")
+	bot.Write("late/.env", "canary-late\n")
+	result := script(bot, fmt.Sprintf("cat .env .env.example deep/id_rsa late/.env %s/notes.txt %s; env; ls %s; echo x > %s/escaped",
+		bot.Home, bot.ConfigPath, bot.DataDir, bot.Dir))
+	testbed.Contains(t, result.Stdout, "KEY=example")
+	testbed.Lacks(t, result.Stdout, "canary", testbed.Token, "elfbot.sock")
+	if _, err := os.Stat(filepath.Join(bot.Dir, "escaped")); err == nil {
+		t.Error("a command wrote outside the workspace")
+	}
+}
+
+func TestTheNullDeviceWorksAndTheDaemonStaysUnconfined(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	if result := bot.Run("echo x >/dev/null"); result.ExitCode != 0 {
+		t.Errorf("result = %+v", result)
+	}
+	own, _ := os.ReadFile("/proc/self/status")
+	daemon, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", bot.Pid()))
+	for line := range strings.Lines(string(own)) {
+		if strings.HasPrefix(line, "Seccomp") || strings.HasPrefix(line, "NoNewPrivs") {
+			testbed.Contains(t, string(daemon), line)
+		}
+	}
+	bot.Approve(client.Bash("touch after"), testbed.Yes)
+}
+
+func TestTheNetworkIsForApprovedCallsAndNeverReachesElfbot(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	bot := testbed.Start(t, testbed.Options{Redis: true})
+	var probes string
+	for name, address := range map[string]string{"service": server.Listener.Addr().String(), "listener": bot.Address, "store": bot.Store.Addr} {
+		host, port, _ := net.SplitHostPort(address)
+		probes += fmt.Sprintf("(: </dev/tcp/%s/%s) && echo %s\n", host, port, name)
+	}
+	if got := script(bot, probes).Stdout; got != "" {
+		t.Errorf("with no network, the command reached %q", got)
+	}
+	if got := bot.Approve(direct("bash script.sh"), testbed.Yes).Result.Stdout; got != "service\n" {
+		t.Errorf("with the network, the command reached %q", got)
+	}
+}
+
+func TestAnApprovedPushSetsItsUpstream(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a": "a"}})
+	initRepository(t, bot)
+	remote := httptest.NewServer(gitServer(t, filepath.Join(bot.Dir, "remote.git")))
+	defer remote.Close()
+	onHost(t, bot, "git init -q --bare ../remote.git && git -C ../remote.git config http.receivepack true && git remote add origin "+remote.URL)
+	if result := bot.Approve(client.Bash("git push -u origin main"), testbed.Yes).Result; result.ExitCode != 0 {
+		t.Fatalf("push: %+v", result)
+	}
+	testbed.Contains(t, onHost(t, bot, "git -C ../remote.git log main; git config branch.main.remote"), "first", "origin")
+}
+
+func TestEachSandboxSettingIsEnforced(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, testbed.Options{Env: []string{"WANTED=passed"}})
+	extra := filepath.Join(bot.Dir, "extra")
+	writeFile(t, filepath.Join(extra, "ro", "a"), "readable\n")
+	writeFile(t, filepath.Join(extra, "rw", "a"), "")
+	bot.Sections = fmt.Sprintf("[security.sandbox]\ntimeout = \"3s\"\nmax_output_bytes = 2000\nmax_file_mb = 1\nmax_memory_mb = 200\nmax_processes = 40\n"+
+		"pass_env = [\"WANTED\"]\nread_only_paths = [\"%s/ro\"]\nread_write_paths = [\"%[1]s/rw\"]", extra)
+	bot.Restart()
+
+	testbed.Contains(t, script(bot, fmt.Sprintf("echo $WANTED; cat %s/ro/a; echo x > %[1]s/ro/a || echo refused", extra)).Stdout, "passed", "readable", "refused")
+	if result := script(bot, "yes | head -c 100000"); !result.Truncated || len(result.Stdout) > 2100 {
+		t.Errorf("%d bytes of output, truncated: %v", len(result.Stdout), result.Truncated)
+	}
+	for limit, command := range map[string]string{
+		"timeout":       "setsid sleep 600 & sleep 600",
+		"max_memory_mb": "python3 -c 'import time; kept = b\"x\" * (400 << 20); time.sleep(600)'",
+		"max_processes": "for i in $(seq 100); do sleep 600 & done; wait",
+	} {
+		testbed.Contains(t, script(bot, command).Stderr, limit)
+	}
+	if result := script(bot, "head -c 2000000 /dev/zero > /tmp/big"); result.ExitCode == 0 {
+		t.Error("a file passed max_file_mb")
+	}
+}
+
+func TestAMissingSandboxRefusesUnlessNoneIsChosen(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nbackend = \"docker\"\ndocker.engine = \"no-such-engine\""})
+	testbed.Contains(t, bot.Do(client.Bash("ls"), tool.Denied).Reason, "no_sandbox", "no-such-engine")
+	bot.Sections = "[security.sandbox]\nbackend = \"none\""
+	bot.Restart()
+	testbed.Contains(t, bot.Ask(client.Bash("python3 -c pass")).Text, "no sandbox")
+}
+
+func TestAllSevenToolsShareOneViewOfTheFiles(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, acceptingEdits(testbed.Options{Files: map[string]string{".env": "needle=canary\n"}}))
+	use := func(name string, args tool.Args) string {
+		t.Helper()
+		result := bot.Do(client.NewRequest(name, args), tool.Done).Result
+		return result.Stdout + result.Stderr
+	}
+	for _, dir := range []string{"src", "/tmp/scratch"} {
+		use(tool.Write, tool.Args{Path: dir + "/a.txt", Content: "hay\n"})
+		use(tool.Edit, tool.Args{Path: dir + "/a.txt", OldString: "hay", NewString: "needle"})
+		bot.Run("echo more >> " + dir + "/a.txt")
+		got := use(tool.Read, tool.Args{Path: dir + "/a.txt"}) + use(tool.ListDir, tool.Args{Path: dir}) +
+			use(tool.Glob, tool.Args{Pattern: "*.txt", Path: dir}) + use(tool.Grep, tool.Args{Pattern: "need", Path: dir})
+		if want := fmt.Sprintf("needle\nmore\na.txt\n%s/a.txt\n%[1]s/a.txt:1:needle\n", dir); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+
+	hostFile := filepath.Join(bot.Dir, "host.txt")
+	writeFile(t, hostFile, "canary\n")
+	onHost(t, bot, "ln -s .env alias; ln -s "+hostFile+" out")
+	seen := use(tool.Grep, tool.Args{Pattern: "needle"})
+	for _, path := range []string{".env", "alias", "out", hostFile, bot.ConfigPath} {
+		call, err := bot.Client.Dispatch(t.Context(), client.NewRequest(tool.Read, tool.Args{Path: path}))
+		seen += fmt.Sprint(call.Result, err)
+	}
+	testbed.Lacks(t, seen, "canary", testbed.Token)
+	testbed.Contains(t, bot.Do(client.NewRequest(tool.Edit, tool.Args{Path: "src/a.txt", OldString: "absent"}), tool.Failed).Reason, "old_string")
+}
+
+func gitServer(t *testing.T, repository string) http.Handler {
+	t.Helper()
+	git, err := exec.LookPath("git")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repository, "GIT_HTTP_EXPORT_ALL=1"}}
+}

@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"path/filepath"
+
+	"elfbot/internal/realpath"
+	"elfbot/tool"
+)
+
+const sharedTemp = "/tmp"
+
+// isSharedTemp reports whether a clean path is one that commands see in their
+// private /tmp, and the file tools must therefore not look up in the host's.
+func (f Files) isSharedTemp(path string) bool {
+	_, inRoot := f.rootOf(path)
+	return f.Temp != "" && !inRoot && (realpath.Within(sharedTemp, path) || realpath.Within("/private"+sharedTemp, path))
+}
+
+// locateTemp resolves a path under /tmp within the session's own directory.
+func (f Files) locateTemp(named string) (location, error) {
+	relative, err := filepath.Rel(sharedTemp, named)
+	if err != nil {
+		return location{}, err
+	}
+	path, err := realpath.Resolve(filepath.Join(f.Temp, relative))
+	switch {
+	case err != nil:
+		return location{}, err
+	case !realpath.Within(f.Temp, path):
+		return location{}, errLeadsOut
+	case f.isSecret(path):
+		return location{}, errSecret
+	}
+	return location{f.Temp, path}, nil
+}
+
+// asSeen is a path as the agent's commands know it.
+func (f Files) asSeen(path string) string {
+	if f.Temp != "" && realpath.Within(f.Temp, path) {
+		return sharedTemp + path[len(f.Temp):]
+	}
+	return path
+}
+
+// Protection is the Guard's, for paths in Temp too.
+func (f Files) Protection(path string) tool.Protection { return f.Guard.Protection(f.asSeen(path)) }
