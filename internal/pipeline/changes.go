@@ -91,7 +91,19 @@ func (t *trip) plan(id string) (rehearsal.Report, error) {
 
 // apply makes exactly the measured changes, and runs nothing.
 func (t *trip) apply(context.Context) {
-	err := t.Layers.Apply(t.record.Change.Layer)
+	change := t.record.Change
+	var protected string
+	var err error
+	if change.Rehearsed && t.record.Prompt != "" {
+		protected, err = t.Layers.Protected(change.Layer, t.origin(t.record.Call.Workspace))
+	}
+	if protected != "" {
+		t.ending, t.record.Decision = tool.Denied, touchesProtected(protected)
+		return
+	}
+	if err == nil {
+		err = t.Layers.Apply(change.Layer)
+	}
 	if conflict, ok := errors.AsType[*rehearsal.ConflictError](err); ok {
 		t.conflict(conflict.Paths)
 	} else if err != nil {

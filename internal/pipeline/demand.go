@@ -60,9 +60,13 @@ func (t *trip) demandOf(record *Record) demand {
 	return need
 }
 
+func touchesProtected(path string) tool.Decision {
+	return tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: path}
+}
+
 func (t *trip) withEffects(need demand, change *Change) demand {
 	if change.Protected != "" {
-		return demand{Decision: tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: change.Protected}}
+		return demand{Decision: touchesProtected(change.Protected)}
 	}
 	class, rules := change.Effects.Class, t.channel.Promote.Rules
 	effects := demand{Decision: rules.ForFiles(class, t.ruling.EditsApply)}

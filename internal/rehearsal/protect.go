@@ -25,3 +25,13 @@ func (o Origin) firstProtected(changes []change) string {
 	}
 	return ""
 }
+
+// Protected is Report.Protected by rules that may have tightened since the set was measured.
+func (m *Manager) Protected(id string, now Origin) (string, error) {
+	defer m.sets.lock(id)()
+	set, err := m.measured(id)
+	if err != nil {
+		return "", err
+	}
+	return now.firstProtected(set.Changes), nil
+}
