@@ -119,7 +119,7 @@ func TestEachSandboxSettingIsEnforced(t *testing.T) {
 
 func TestAMissingSandboxRefusesUnlessNoneIsChosen(t *testing.T) {
 	t.Parallel()
-	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nbackend = \"docker\"\ndocker.engine = \"no-such-engine\""})
+	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nbackend = \"docker\"\ndocker.image = \"any\"\ndocker.engine = \"no-such-engine\""})
 	testbed.Contains(t, bot.Do(client.Bash("ls"), tool.Denied).Reason, "no_sandbox", "no-such-engine")
 	bot.Sections = "[security.sandbox]\nbackend = \"none\""
 	bot.Restart()
