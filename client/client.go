@@ -50,6 +50,9 @@ func NewLocal(dataDir string) *Client {
 	return &Client{base: "http://elfbot", where: socket.Path(dataDir), http: &http.Client{Transport: transport}}
 }
 
+// Close drops the connections that the client keeps for its next requests.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
 // Do makes any request of the API. It sends body, unless nil, as JSON, and
 // decodes the response into reply, unless nil. A refusal is an *Error.
 func (c *Client) Do(ctx context.Context, method, path string, body, reply any) error {

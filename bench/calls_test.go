@@ -1,0 +1,122 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/store"
+	"elfbot/store/storetest"
+	"elfbot/tool"
+)
+
+const everyday = `grep -n "def get_ordering" src/compiler.py | head -20`
+
+// bareWrite times one small durable write to a store like the bot's.
+func bareWrite(b *testing.B, bot *testbed.Bot) contender {
+	if bot.Store != nil {
+		return whole("bare-write", func() { must(b, bot.Store.Client.Set(b.Context(), "baseline", "value", 0).Err()) })
+	}
+	db := storetest.Embedded(b)
+	return whole("bare-write", func() {
+		must(b, db.Update(b.Context(), func(tx store.Tx) error {
+			tx.Put("baseline", "key", []byte("value"))
+			return nil
+		}))
+	})
+}
+
+func BenchmarkAllowedCall(b *testing.B) {
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		bot := testbed.Start(b, options)
+		sideBySide(b, 0,
+			bareWrite(b, bot),
+			whole("empty-http", func() { must(b, bot.Client.Do(b.Context(), http.MethodGet, "/healthz", nil, nil)) }),
+			calling(b, "http", bot.Client, decideOnly(everyday), tool.Allowed),
+			calling(b, "http-10x", bot.Client, decideOnly(strings.Repeat(everyday+"; ", 10)), tool.Allowed),
+			calling(b, "socket", client.NewLocal(bot.DataDir), decideOnly(everyday), tool.Allowed))
+	})
+}
+
+func BenchmarkSixtyFourClients(b *testing.B) {
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		const clients, calls = 64, 20_000
+		bot := testbed.Start(b, options)
+		request := decideOnly(everyday)
+		for b.Loop() {
+			var made atomic.Int64
+			var crowd sync.WaitGroup
+			for range clients {
+				crowd.Go(func() {
+					for made.Add(1) <= calls {
+						if call, err := bot.Client.Submit(b.Context(), request, 0); err != nil || call.Status != tool.Allowed {
+							b.Errorf("%+v, %v", call, err)
+							return
+						}
+					}
+				})
+			}
+			crowd.Wait()
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(b.N*calls)/b.Elapsed().Seconds(), "calls/s")
+	})
+}
+
+func project(bot *testbed.Bot, files int) {
+	for i := range files {
+		bot.Write(fmt.Sprintf("src/%d/%d.go", i/20, i), strings.Repeat("var hay = 1\n", 100))
+	}
+	bot.Write("src/needle.go", "var needle = 1\n")
+	bot.Write(".env", "KEY=value\n")
+}
+
+func BenchmarkBashCall(b *testing.B) {
+	testbed.Need(b, "bwrap")
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		// Off the allow list, even /bin/true is rehearsed.
+		options.Channel += `autonomy.allowed_commands = ["echo"]`
+		bot := testbed.New(b, options)
+		project(bot, 500)
+		bot.Start()
+		if call := bot.Do(client.Bash("/bin/true"), tool.Done); call.Effects == nil {
+			b.Fatal("the call was not rehearsed")
+		}
+		bwrap := strings.Fields("--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --bind " +
+			bot.Workspace + " " + bot.Workspace + " /bin/bash -c true")
+		sideBySide(b, 50*time.Millisecond,
+			process(b, "bare-bwrap", func() *exec.Cmd { return exec.Command("bwrap", bwrap...) }),
+			calling(b, "http-rehearsed", bot.Client, client.Bash("/bin/true"), tool.Done),
+			calling(b, "http-read-only", bot.Client, client.Bash("echo"), tool.Done),
+			process(b, "elfbot-run", func() *exec.Cmd { return bot.Command("run", "/bin/true") }))
+	})
+}
+
+func BenchmarkFileTools(b *testing.B) {
+	for _, files := range []int{500, 5000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			bot := testbed.New(b, testbed.Options{Channel: unmetered + `gate.permission_mode = "acceptEdits"`})
+			project(bot, files)
+			bot.Start()
+			use := func(name string, args tool.Args) contender {
+				return calling(b, name, bot.Client, client.NewRequest(name, args), tool.Done)
+			}
+			sideBySide(b, 10*time.Millisecond,
+				use(tool.Read, tool.Args{Path: "src/0/0.go"}),
+				use(tool.ListDir, tool.Args{Path: "src"}),
+				use(tool.Glob, tool.Args{Pattern: "**/needle.go"}),
+				use(tool.Grep, tool.Args{Pattern: "needle"}),
+				process(b, "bare-grep", func() *exec.Cmd { return exec.Command("grep", "-rn", "needle", bot.Workspace) }),
+				use(tool.Write, tool.Args{Path: "notes.txt", Content: strings.Repeat("a line of notes\n", files/5) + "old\n"}),
+				use(tool.Edit, tool.Args{Path: "notes.txt", OldString: "old", NewString: "new"}),
+				calling(b, "rehearsed-edit", bot.Client, client.Bash("echo more >> notes.txt"), tool.Done))
+		})
+	}
+}

@@ -1,0 +1,83 @@
+package bench
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"elfbot/client"
+	"elfbot/internal/fake"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// tapped is a stand-in service behind a proxy that notes when each new message arrives.
+type tapped struct {
+	fake.Platform
+	url    string
+	posted chan time.Time
+}
+
+func (t tapped) URL() string { return t.url }
+
+func tap(b *testing.B, service fake.Platform) tapped {
+	target, err := url.Parse(service.URL())
+	must(b, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	posted := make(chan time.Time, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/sendMessage") || r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/messages") {
+			posted <- time.Now()
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	b.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return tapped{service, server.URL, posted}
+}
+
+func BenchmarkChat(b *testing.B) {
+	for _, platform := range []string{"telegram", "discord"} {
+		b.Run(platform, func(b *testing.B) {
+			onBothStores(b, func(b *testing.B, options testbed.Options) {
+				options.Platform = platform
+				options.Channel += `autonomy.always_ask = ["Bash"]`
+				bot := testbed.New(b, options)
+				service := tap(b, bot.Service)
+				bot.Service = service
+				bot.Restart()
+				defer bot.Kill()
+				sideBySide(b, 50*time.Millisecond, append(exchange(b, bot, service, "", 1), exchange(b, bot, service, "-10x", 10)...)...)
+			})
+		})
+	}
+}
+
+// exchange times a call up to its prompt, and the answer up to the command's own first instruction.
+func exchange(b *testing.B, bot *testbed.Bot, service tapped, suffix string, size int) []contender {
+	request := client.Bash("echo $EPOCHREALTIME" + strings.Repeat("; : an ordinary command is about this long in all", size))
+	var id string
+	return []contender{
+		{"call-to-prompt" + suffix, func() time.Duration {
+			began := time.Now()
+			id = bot.Submit(request).ID
+			return (<-service.posted).Sub(began)
+		}},
+		{"answer-to-start" + suffix, func() time.Duration {
+			prompt := bot.NextPrompt(bot.Chat)
+			began := time.Now()
+			bot.Press(prompt, testbed.Approver, testbed.Yes)
+			seconds, err := strconv.ParseFloat(strings.TrimSpace(bot.Expect(id, tool.Done).Result.Stdout), 64)
+			must(b, err)
+			return time.UnixMicro(int64(seconds * 1e6)).Sub(began)
+		}},
+	}
+}
