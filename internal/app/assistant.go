@@ -1,5 +1,26 @@
 package app
 
-import "context"
+import (
+	"context"
 
-func (a *App) openAssistant(context.Context) error { return nil }
+	"elfbot/internal/assistant"
+	"elfbot/internal/chat"
+)
+
+// openAssistant starts the agent's upkeep even while it is off, since an
+// earlier start may have left work and conversations behind.
+func (a *App) openAssistant(ctx context.Context) error {
+	connection, err := a.config.AssistantConnection()
+	if err != nil {
+		return err
+	}
+	agent := assistant.New(a.config.Assistant, connection, assistant.Services{
+		Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Guardian: a.guardian.Load,
+		Meter: a.meter(), Messenger: chat.Outbox{}, Secrets: a.config.Secrets(), Log: a.log,
+	})
+	a.tasks = append(a.tasks, agent.Run)
+	if connection.Model != "" {
+		a.assistant = agent
+	}
+	return agent.Recover(ctx)
+}

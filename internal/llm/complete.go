@@ -26,11 +26,14 @@ const (
 func (c *Client) Complete(ctx context.Context, request Request) (Reply, error) {
 	quirks := quirk(c.learned.Load())
 	pause := backoff.NewExponentialBackOff()
-	faults, widened := 0, false
+	faults, tokens, widened := 0, 0, false
 	for {
 		response, err := c.send(ctx, request, quirks)
 		if err == nil {
+			prompt, completion := usage(request, quirks, response)
+			tokens += prompt + completion
 			reply, err := c.read(request, response)
+			reply.Tokens = tokens
 			if errors.Is(err, ErrNoRoom) && quirks&thinksAtLength == 0 {
 				quirks, widened = quirks|thinksAtLength, true
 				continue
@@ -97,10 +100,7 @@ func (c *Client) send(ctx context.Context, request Request, quirks quirk) (opena
 func usage(request Request, quirks quirk, response openai.ChatCompletionResponse) (prompt, completion int) {
 	prompt, completion = response.Usage.PromptTokens, response.Usage.CompletionTokens
 	if prompt <= 0 {
-		prompt = EstimateTokens(request.Messages...)
-		for _, offered := range request.Tools {
-			prompt += textTokens(offered.Name + offered.Description + string(offered.Parameters))
-		}
+		prompt = request.EstimateTokens()
 	}
 	// Some servers count reasoning in the total alone.
 	completion = max(completion, response.Usage.TotalTokens-prompt, 0)
@@ -140,8 +140,14 @@ func fromWire(wire openai.ChatCompletionMessage) Message {
 	for _, part := range wire.MultiContent {
 		message.Content += part.Text
 	}
+	taken := map[string]bool{}
 	for _, call := range wire.ToolCalls {
-		id := cmp.Or(call.ID, "call_"+rand.Text())
+		// Some servers give no id, or the same one to every call.
+		id := call.ID
+		if id == "" || taken[id] {
+			id = "call_" + rand.Text()
+		}
+		taken[id] = true
 		message.ToolCalls = append(message.ToolCalls, ToolCall{id, call.Function.Name, cmp.Or(call.Function.Arguments, "{}")})
 	}
 	return message

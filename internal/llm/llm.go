@@ -115,6 +115,8 @@ type Reply struct {
 	Message Message
 	// Truncated is set when text was cut off at the cap. Tool calls never are.
 	Truncated bool
+	// Tokens is what the prompt and the answer took, over all attempts.
+	Tokens int
 }
 
 // The faults that callers can tell apart, beside the Meter's and the context's.
@@ -156,6 +158,15 @@ func EstimateTokens(messages ...Message) int {
 		for _, call := range message.ToolCalls {
 			total += perMessage + textTokens(call.Name) + textTokens(call.Arguments)
 		}
+	}
+	return total
+}
+
+// EstimateTokens guesses how many tokens the request's messages and tools take.
+func (r Request) EstimateTokens() int {
+	total := EstimateTokens(r.Messages...)
+	for _, offered := range r.Tools {
+		total += textTokens(offered.Name + offered.Description + string(offered.Parameters))
 	}
 	return total
 }

@@ -2,6 +2,7 @@ package llm
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -81,6 +82,10 @@ func toWire(message Message) openai.ChatCompletionMessage {
 		wire.Content = "(empty)" // the library would leave the field out, which servers reject
 	}
 	for _, call := range message.ToolCalls {
+		// A server that parses the arguments for its chat template would reject the whole history.
+		if !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") || !json.Valid([]byte(call.Arguments)) {
+			call.Arguments = "{}"
+		}
 		wire.ToolCalls = append(wire.ToolCalls, openai.ToolCall{
 			ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name, Arguments: call.Arguments},
 		})

@@ -1,6 +1,7 @@
 package openaifake
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -84,6 +85,9 @@ func checkTurns(messages []Message) *apiError {
 			return unanswered
 		}
 		for _, call := range message.ToolCalls {
+			if json.Unmarshal([]byte(call.Function.Arguments), new(map[string]json.RawMessage)) != nil {
+				return badRequest("", "messages", "invalid tool call arguments")
+			}
 			open = append(open, call.ID)
 		}
 	}

@@ -198,10 +198,13 @@ type Request struct {
 
 // Message is one message of a Request.
 type Message struct {
-	Role       string
-	Content    string
-	ToolCalls  []struct{ ID string } `json:"tool_calls"`
-	ToolCallID string                `json:"tool_call_id"`
+	Role      string
+	Content   string
+	ToolCalls []struct {
+		ID       string
+		Function ToolCall
+	} `json:"tool_calls"`
+	ToolCallID string `json:"tool_call_id"`
 }
 
 // Text returns the content of all the messages.
