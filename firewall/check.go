@@ -103,7 +103,11 @@ func encodesDotDot(name string) bool {
 
 // checkPath decides on one file, under both the name given and the one it resolves to.
 func (in *Inspection) checkPath(name string, use *tool.PathUse) (string, tool.Decision) {
-	if harmlessDevice(name) && use.Access != tool.AccessDelete {
+	if harmlessDevice(name) {
+		// A write to /dev/stdin would reach the file that is being read.
+		if use.Access == tool.AccessDelete || use.Access == tool.AccessWrite && (name == "/dev/stdin" || name == "/dev/fd/0") {
+			return name, in.refuse(ruleSystem, name, "/dev")
+		}
 		use.Zone = tool.ZoneFree
 		return name, pass
 	}

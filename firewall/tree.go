@@ -72,9 +72,6 @@ func (s *treeSearch) below(dir string) tool.Decision {
 			continue
 		}
 		full := strings.TrimSuffix(dir, "/") + "/" + name
-		if tree.Split && (name[0] == '-' || strings.ContainsAny(name, " \t\n'\"\\")) {
-			return s.in.unclear(full)
-		}
 		if decision := s.entry(full, entry.Type()); decision.Verdict != tool.Allow {
 			return decision
 		}
@@ -84,7 +81,11 @@ func (s *treeSearch) below(dir string) tool.Decision {
 
 func (s *treeSearch) entry(full string, kind fs.FileMode) tool.Decision {
 	tree := s.use.Tree
-	wanted := len(tree.Only) == 0 || matchesAny(tree.Only, path.Base(full))
+	name := path.Base(full)
+	wanted := (len(tree.Only) == 0 || matchesAny(tree.Only, name)) && !matchesAny(tree.Except, name)
+	if wanted && tree.Split && strings.ContainsAny(s.in.short(full), " \t\n'\"\\") {
+		return s.in.unclear(full)
+	}
 	if kind&fs.ModeSymlink != 0 && tree.FollowsLinks {
 		probe := *s.use
 		target, decision := s.in.checkPath(full, &probe)

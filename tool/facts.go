@@ -135,7 +135,8 @@ type PathUse struct {
 type Tree struct {
 	// Only, if set, holds patterns of which a file's name matches one.
 	Only []string `json:"only,omitempty"`
-	// SkipDirs holds patterns for the names of directories that are left out.
+	// Except and SkipDirs hold patterns for the files and directories that are left out.
+	Except       []string `json:"except,omitempty"`
 	SkipDirs     []string `json:"skip_dirs,omitempty"`
 	SkipsHidden  bool     `json:"skips_hidden,omitempty"`
 	FollowsLinks bool     `json:"follows_links,omitempty"`

@@ -22,9 +22,16 @@ type weighing struct {
 
 var editsScope = tool.Scope{Kind: tool.ScopeEdits}
 
-// graver orders decisions: by verdict, then by risk.
+// graver orders decisions: by verdict, then by risk. An edit comes last among
+// equals, since it is the easiest to permit.
 func graver(a, b tool.Decision) bool {
-	return a.Verdict < b.Verdict || a.Verdict == b.Verdict && a.Risk > b.Risk
+	switch {
+	case a.Verdict != b.Verdict:
+		return a.Verdict < b.Verdict
+	case a.Risk != b.Risk:
+		return a.Risk > b.Risk
+	}
+	return a.Rule != ruleEdit && b.Rule == ruleEdit
 }
 
 // add records a decision, and the scope whose grant would lift it, if any.
@@ -66,8 +73,7 @@ func (h *hearing) weigh(part *tool.Part, paths tool.Decision) weighing {
 	}
 	h.weighEffect(&w, part, standing)
 	if part.Unknown != "" {
-		d := decision(h.unread, tool.RiskLow, ruleUnknown, part.Unknown)
-		w.add(d, tool.Scope{})
+		w.rule(h.unread, tool.RiskLow, ruleUnknown, part.Unknown)
 	}
 	h.weighEdits(&w, part)
 	if part.Unknown != "" || part.Forced {
@@ -83,7 +89,7 @@ func (h *hearing) weighCommand(w *weighing, part *tool.Part) standing {
 	if strict && part.Construct != "" {
 		w.rule(tool.Deny, tool.RiskMedium, ruleStrict, string(part.Construct))
 	}
-	if part.Program == "" || part.Effect == tool.EffectShell && !strict {
+	if part.Program == "" && part.Effect != tool.EffectUnlisted || part.Effect == tool.EffectShell && !strict {
 		return listed
 	}
 	standing := h.standingOf(part)

@@ -2,11 +2,8 @@ package shell
 
 import (
 	"cmp"
-	"errors"
-	"io"
-	"runtime"
+	"slices"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -53,7 +50,10 @@ type analyser struct {
 	// pinned holds the variables that an assignment may fail to set.
 	pinned    map[string]bool
 	functions []*function
-	calls     int
+	// calls counts the running functions, and bodies the loops as well.
+	calls, bodies int
+	// unordered is set if parts may run in another order than they are written in.
+	unordered bool
 	// jumped gathers the states at each break, continue and return.
 	jumped state
 	// forks counts the pipelines and background jobs around the current command.
@@ -76,12 +76,9 @@ func analyse(command, dir string, place *Place) tool.Facts {
 	}
 	a := &analyser{place: place, text: command, jumped: state{dead: true}}
 	start := state{dirs: []string{dir}}
-	// The parser drops or splits at these bytes; the shell does not.
-	if strings.IndexByte(command, '\r') >= 0 || strings.IndexByte(command, 0) >= 0 {
-		a.doubt(`\r`)
-	}
 	a.script(command, start)
 	a.uncalledFunctions(start)
+	a.lastingEffects()
 	if a.fault != nil {
 		return tool.Facts{Fault: a.fault}
 	}
@@ -89,6 +86,18 @@ func analyse(command, dir string, place *Place) tool.Facts {
 		a.add(tool.Part{Text: command, Effect: tool.EffectShell})
 	}
 	return tool.Facts{Parts: a.parts}
+}
+
+// lastingEffects raises the doubts that only the whole command shows.
+func (a *analyser) lastingEffects() {
+	// A part written before a link is made may still run after it.
+	if len(a.moved) > 0 && a.unordered {
+		a.doubt(a.place.Short(a.moved[0]))
+	}
+	// In a shell that outlives the call, the variable would steer later calls.
+	if a.toolEnv != "" && !slices.ContainsFunc(a.parts, func(part tool.Part) bool { return part.Effect >= tool.EffectCode }) {
+		a.doubt(a.toolEnv)
+	}
 }
 
 // script parses and walks the command, or code that the command hands to a shell.
@@ -103,30 +112,12 @@ func (a *analyser) script(source string, st state) outcome {
 	}
 	outer, text := a.source, a.text
 	a.source = source
-	if continuesComment(source) {
-		a.doubt(`# \`)
+	if text := misread(source); text != "" {
+		a.doubt(text)
 	}
 	out := a.statements(file.Stmts, st)
 	a.source, a.text = outer, text
 	return out
-}
-
-// continuesComment reports whether a line may be a comment that ends in a
-// backslash, after which the parser and the shell can read the next line differently.
-func continuesComment(source string) bool {
-	if !strings.Contains(source, "\\\n") {
-		return false
-	}
-	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(source), "")
-	if err != nil {
-		return true
-	}
-	for node := range syntax.Preorder(file) {
-		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(strings.TrimSuffix(comment.Text, "\n"), `\`) {
-			return true
-		}
-	}
-	return false
 }
 
 // add appends a part, and returns its index.
@@ -182,48 +173,3 @@ func (a *analyser) between(from, to syntax.Pos) string {
 }
 
 func (a *analyser) sourceOf(node syntax.Node) string { return a.between(node.Pos(), node.End()) }
-
-// shallowReader feeds the parser, and stops it once it has recursed too far. The
-// parser has no limit of its own, and would grow its stack by hundreds of megabytes.
-type shallowReader struct{ rest string }
-
-const maxParserFrames = 4096
-
-var errTooDeep = errors.New("too deep")
-
-func (r *shallowReader) Read(buffer []byte) (int, error) {
-	if len(r.rest) > len(buffer) {
-		var frame [1]uintptr
-		if runtime.Callers(maxParserFrames, frame[:]) > 0 {
-			return 0, errTooDeep
-		}
-	}
-	n := copy(buffer, r.rest)
-	if r.rest = r.rest[n:]; n == 0 {
-		return 0, io.EOF
-	}
-	return n, nil
-}
-
-type pooledParser struct {
-	*syntax.Parser
-	reader shallowReader
-}
-
-var parsers = sync.Pool{New: func() any { return &pooledParser{Parser: syntax.NewParser()} }}
-
-func parse(source string) (*syntax.File, *tool.Fault) {
-	parser := parsers.Get().(*pooledParser)
-	parser.reader.rest = source
-	file, err := parser.Parse(&parser.reader, "")
-	parsers.Put(parser)
-	if err == nil {
-		return file, nil
-	}
-	if errors.Is(err, errTooDeep) {
-		return nil, &tool.Fault{Problem: limitDepth}
-	}
-	// Each of the parser's errors reads "line:column: problem".
-	position, problem, _ := strings.Cut(err.Error(), ": ")
-	return nil, &tool.Fault{Position: position, Problem: brief(problem)}
-}

@@ -135,9 +135,10 @@ func (b *builder) part(part syntax.WordPart, quoted bool) {
 		b.a.arithmetic(part.X, b.st)
 		b.value(someNumber, true)
 	case *syntax.ProcSubst:
-		b.a.construct = tool.ConstructSubstitution
+		b.a.construct, b.a.unordered = tool.ConstructSubstitution, true
 		b.a.statements(part.Stmts, *b.st)
-		b.quoted("/dev/fd/0")
+		// The name of a pipe is as harmless as this one.
+		b.quoted("/dev/null")
 	default:
 		// The parser does not look inside an extended glob, which may hold a command.
 		b.a.doubt(b.a.text)

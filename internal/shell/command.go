@@ -44,6 +44,9 @@ func (r *run) finish() {
 	if r.Effect <= tool.EffectRead && slices.ContainsFunc(r.Paths, func(use tool.PathUse) bool { return use.Access.Changes() && !IsDevice(use.Path) }) {
 		r.Effect = tool.EffectEdit
 	}
+	if r.Effect == tool.EffectCode {
+		r.findScripts()
+	}
 	r.a.changed = r.a.changed || r.Effect >= tool.EffectEdit
 	r.a.parts[r.index] = r.Part
 }
@@ -134,11 +137,14 @@ func (r *run) dispatch(args []word, byShell bool) {
 		return
 	}
 	r.describe(program, args)
-	if r.Executable == "" || !r.Local && trustedDir(path.Dir(r.Executable)) && program.effect != tool.EffectShell {
+	if r.Executable == "" {
+		return
+	}
+	if r.out = both(r.st); !r.Local && trustedDir(path.Dir(r.Executable)) {
 		return
 	}
 	// A file that only bears a known name may do anything.
-	r.out, r.a.output = both(r.st), stream{}
+	r.a.output = stream{}
 	switch {
 	case r.Effect > tool.EffectUnlisted:
 		r.Forced = true

@@ -40,7 +40,11 @@ func (r *run) transfer() {
 		}
 		r.transferFrom(source, tree)
 		for _, destination := range r.destinations(source, target, intoDir) {
-			r.touch(destination, tool.AccessWrite, tree)
+			access := tool.AccessWrite
+			if IsDevice(destination.text) && (links || r.Program == "mv") {
+				access = tool.AccessDelete
+			}
+			r.touch(destination, access, tree)
 			if links {
 				moved = append(moved, resolveDirs(r.st.dirs, destination, path.Clean)...)
 			}

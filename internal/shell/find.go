@@ -164,7 +164,7 @@ func namePattern(test string, value word) (string, bool) {
 
 func (s *search) exec(action string, args []word) []word {
 	s.mark(tool.ConstructFindExec)
-	s.prints = false
+	s.prints, s.a.unordered = false, true
 	end := 0
 	for end < len(args) && args[end].text != ";" && (args[end].text != "+" || end == 0 || args[end-1].text != "{}") {
 		// An unknown word may be the one that ends the command.

@@ -42,7 +42,9 @@ func (a *analyser) callFunction(f *function, name string, args *[]word, st state
 	outer, inner := a.source, st
 	a.source, inner.args = f.source, args
 	f.called, f.running, f.forks = true, true, a.forks
+	a.calls++
 	inner = a.catchingJumps(inner, func(st state) state { return a.statement(f.body, st).either() })
+	a.calls--
 	a.source, f.running = outer, false
 	// What the function set may have been local to it.
 	inner.args, inner.vars = st.args, mergeVars(inner.vars, st.vars)

@@ -88,6 +88,8 @@ func (r *run) adjust() {
 		r.sed()
 	case "awk":
 		r.awk()
+	case "rg":
+		r.ripgrep()
 	case "jq":
 		r.jq()
 	case "rm":
@@ -122,7 +124,8 @@ func (r *run) adjust() {
 	case "date":
 		r.doubtOperands(func(text string) bool { return !strings.HasPrefix(text, "+") })
 	case "pager":
-		r.doubtOperands(func(text string) bool { return strings.HasPrefix(text, "+") })
+		// To less "+" starts a command, and to strings "@" names a file of flags.
+		r.doubtOperands(func(text string) bool { return strings.HasPrefix(text, "+") || strings.HasPrefix(text, "@") })
 	case "ps":
 		format, _ := r.value("-o", "-O", "--format")
 		if strings.Contains(format.text, "env") || slices.ContainsFunc(r.operands, showsEnvironment) {

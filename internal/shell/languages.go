@@ -56,6 +56,7 @@ func withoutStrings(code string) string {
 		switch {
 		case code[i] == '"':
 			inString = !inString
+			kept = append(kept, '"')
 		case !inString:
 			kept = append(kept, code[i])
 		case code[i] == '\\':
@@ -63,6 +64,21 @@ func withoutStrings(code string) string {
 		}
 	}
 	return string(kept)
+}
+
+// ripgrep takes in a hidden file if it is of a type that was asked for.
+func (r *run) ripgrep() {
+	for _, kept := range r.values {
+		patterns := map[string]string{
+			"py": "*.{py,pyi}", "python": "*.{py,pyi}", "go": "*.go", "rust": "*.rs", "ts": "*.{ts,tsx,cts,mts}", "js": "*.{js,jsx,cjs,mjs,vue}",
+			"java": "*.{java,jsp,jspx,properties}", "md": "*.{md,markdown,mdx,mdown,mdwn,mkd,mkdn}",
+		}
+		if pattern, known := patterns[kept.value.text]; known {
+			r.only(word{text: pattern})
+		} else if kept.name != "--" {
+			r.traits |= traitBroad | traitHidden
+		}
+	}
 }
 
 func (r *run) jq() {

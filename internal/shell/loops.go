@@ -11,6 +11,7 @@ const maxUnrolled = 32
 
 // repeat walks a loop's body until another pass could teach nothing new.
 func (a *analyser) repeat(st state, body func(state) state) outcome {
+	a.unordered = true
 	for a.fault == nil {
 		next := merge(st, a.catchingJumps(st, body))
 		if next.equal(st) {
@@ -25,11 +26,11 @@ func (a *analyser) repeat(st state, body func(state) state) outcome {
 func (a *analyser) catchingJumps(st state, body func(state) state) state {
 	outer := a.jumped
 	a.jumped = st.unreachable()
-	a.calls++
+	a.bodies++
 	st = body(st)
 	st = merge(st, a.jumped)
 	// A jump may leave the enclosing loops too.
-	if a.calls--; a.calls > 0 {
+	if a.bodies--; a.bodies > 0 {
 		outer = merge(outer, a.jumped)
 	}
 	a.jumped = outer

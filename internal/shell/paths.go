@@ -137,6 +137,23 @@ func (r *run) script(w word) {
 	}
 }
 
+// findScripts adds the source files that a program is given, by name or on its input.
+func (r *run) findScripts() {
+	fromInput := r.has(traitOpen) && (len(r.operands) == 0 || r.operands[0].text == "-")
+	uses := r.Paths
+	if fromInput && r.input.piped && r.index > 0 {
+		uses = slices.Concat(uses, r.a.parts[r.index-1].Paths)
+	}
+	for _, use := range uses {
+		source := use.Access == tool.AccessMention && slices.Contains(sourceExtensions, path.Ext(use.Path))
+		if (source || fromInput && use.Access == tool.AccessRead) && !use.Unresolved && !use.Glob && !IsDevice(use.Path) {
+			r.Scripts = append(r.Scripts, path.Clean(use.Path))
+		}
+	}
+}
+
+var sourceExtensions = []string{".py", ".go", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl", ".php", ".lua", ".R", ".jar"}
+
 // mention looks through arguments whose meaning is not known, for paths and for
 // what is never acceptable.
 func (r *run) mention(args []word) {

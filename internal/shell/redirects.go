@@ -34,12 +34,17 @@ func (r *run) redirect(redirects []*syntax.Redirect) {
 
 func (r *run) redirectFile(redirect *syntax.Redirect) {
 	access := tool.AccessWrite
-	if redirect.Op == syntax.RdrIn || redirect.Op == syntax.DplIn {
+	// Whatever is open as an output, even for reading, can be written through /dev/stdout.
+	isOutput := redirect.N == nil && redirect.Op == syntax.DplOut || redirect.N != nil && isOutputNumber(redirect.N.Value)
+	if (redirect.Op == syntax.RdrIn || redirect.Op == syntax.DplIn) && !isOutput {
 		access = tool.AccessRead
 	}
 	for _, target := range r.a.fields([]*syntax.Word{redirect.Word}, &r.st) {
 		copies := redirect.Op == syntax.DplIn || redirect.Op == syntax.DplOut
 		if copies && target.exact() && (target.text == "-" || target.numeric()) {
+			if isOutput && target.text != "-" && !isOutputNumber(target.text) {
+				r.doubt(redirect.Op.String() + target.text)
+			}
 			continue
 		}
 		// A shell in POSIX mode takes the pattern itself as the name, which is checked too.
@@ -47,8 +52,13 @@ func (r *run) redirectFile(redirect *syntax.Redirect) {
 	}
 }
 
+func isOutputNumber(fd string) bool {
+	fd = strings.TrimLeft(fd, "0")
+	return fd == "1" || fd == "2"
+}
+
 func (r *run) hereDocument(redirect *syntax.Redirect) stream {
-	if redirect.Hdoc == nil {
+	if redirect.Hdoc == nil || len(redirect.Hdoc.Parts) == 0 {
 		return stream{known: true}
 	}
 	quoted := slices.ContainsFunc(redirect.Word.Parts, func(part syntax.WordPart) bool {

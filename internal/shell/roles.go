@@ -112,6 +112,14 @@ func (r *run) use(kind role, w word, tree *tool.Tree) {
 		r.shellCode(w, r.childState(nil), "sh")
 	case roleOnly:
 		r.only(w)
+	case roleExcept:
+		if w.cause == "" && !w.counted && !strings.ContainsAny(w.text, "[{/") {
+			r.tree.Except = append(r.tree.Except, w.text)
+		}
+		// Before any pattern to take, this makes grep take all the other files.
+		if len(r.tree.Only) == 0 {
+			r.traits |= traitBroad
+		}
 	case roleSkip:
 		if w.fixed() && !strings.ContainsAny(w.text, "[{/") {
 			r.tree.SkipDirs = append(r.tree.SkipDirs, w.text)
@@ -122,6 +130,8 @@ func (r *run) use(kind role, w word, tree *tool.Tree) {
 // only narrows a search to the names that match a pattern, if it is a plain one.
 func (r *run) only(w word) {
 	text := strings.TrimPrefix(w.text, "**/")
+	// A later pattern to take wins over an earlier one to leave out.
+	r.tree.Except = nil
 	switch {
 	case r.has(traitVisible) && w.fixed() && strings.HasPrefix(text, "!"):
 	case w.cause != "" || w.counted || strings.Contains(text, "/"):

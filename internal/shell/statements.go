@@ -31,7 +31,7 @@ func (a *analyser) statement(stmt *syntax.Stmt, st state) outcome {
 	a.text, a.input, a.output = a.textOf(stmt), stream{}, stream{}
 	if stmt.Background {
 		a.construct = tool.ConstructBackground
-		a.forks++
+		a.forks, a.unordered = a.forks+1, true
 	}
 	var out outcome
 	if call, simple := stmt.Cmd.(*syntax.CallExpr); simple {
@@ -161,7 +161,7 @@ func (a *analyser) chain(last *syntax.BinaryCmd, st state) outcome {
 }
 
 func (a *analyser) pipeline(links []*syntax.BinaryCmd, st state) outcome {
-	a.forks++
+	a.forks, a.unordered = a.forks+1, true
 	out := a.statement(links[0].X, st)
 	for _, link := range links {
 		if link.Op == syntax.Pipe {

@@ -65,6 +65,7 @@ const (
 	roleShell   role = 's'
 	roleOnly    role = 'o'
 	roleSkip    role = 'e'
+	roleExcept  role = 'E'
 	roleKept    role = 'k'
 )
 

@@ -27,7 +27,7 @@ func (r *run) shellCode(code word, st state, shell string) outcome {
 			return both(st)
 		}
 	}
-	if code.counted || strings.Contains(code.text, "\r") {
+	if code.counted {
 		r.doubt(code.text)
 	}
 	if shell != "bash" {
@@ -93,11 +93,14 @@ func (r *run) env() {
 	if len(rest) == 0 {
 		r.raise(tool.EffectEnvironment)
 	}
-	r.launch(rest, st)
-	r.a.toolEnv = toolEnv
+	own := r.a.toolEnv
+	if r.launch(rest, st); r.a.toolEnv == own {
+		r.a.toolEnv = toolEnv
+	}
 }
 
 func (r *run) xargs() {
+	r.a.unordered = true
 	input := []word{{text: tool.Gap, cause: "xargs", splits: true}}
 	if found := r.input.files; found != nil && !r.has(traitMarked) && found.nulls == r.given("-0", "--null") {
 		files := *found

@@ -1,0 +1,120 @@
+package shell
+
+import (
+	"io/fs"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"elfbot/tool"
+)
+
+var nowhere = Place{Workspace: "/w", Home: "/home/u", Kind: func(string) (fs.FileMode, bool) { return 0, false }}
+
+func TestTheWholeTableCompiles(t *testing.T) {
+	const roles = "trlwdmMxgDcsoeEk"
+	var check func(name string, p *program)
+	check = func(name string, p *program) {
+		if p.effect == tool.EffectUnset || strings.Trim(p.roles, roles) != "" {
+			t.Errorf("%s has no effect, or a wrong role in %q", name, p.roles)
+		}
+		for spelling, f := range p.flags().byName {
+			if spelling[0] != '-' || f.role != 0 && !strings.ContainsRune(roles, rune(f.role)) {
+				t.Errorf("%s has a wrong flag %q", name, spelling)
+			}
+		}
+		// A flag's argument could otherwise be taken for the verb.
+		if len(p.verbs) > 0 && p.flags().lenient {
+			t.Errorf("%s has verbs, but passes over unknown flags", name)
+		}
+		for verb, child := range p.verbs {
+			check(name+" "+verb, child)
+		}
+	}
+	for name, p := range programs() {
+		check(name, p)
+	}
+	if known := Programs(); len(known) < 150 || slices.Contains(known, "curl") || !slices.Contains(known, "git") {
+		t.Errorf("the built-in list is %v", known)
+	}
+}
+
+// Only generated words, as the arguments of printf, are given to bash.
+func TestWordsExpandAsInBash(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		t.Skip("bash is not installed")
+	}
+	pieces := []string{
+		"a", "b.c", "/", "-", "=", ":", ",", "é", `\ `, `\a`, `\\`, `\"`, `\'`, `\$`, `\{`, `\}`, `\,`, `\~`, "\\\n", "''", `""`, "'x y'", `'\'`, `"x\y"`, `"\$\"\\"`, "\"a\\\nb\"",
+		`$'\x41\n\101'`, `$'\''`, `$"x"`, "$v", `"$v"`, "${v}", "$e", `"$e"`, "${s}", `"${s}"`, "{a,b}", "{a,}", "{1..3}", "{a,{b,c}}", "{a}", "{", "}", "{}", `{"a b",c}`,
+		"~", "~/", "$HOME", "$(echo p q)", `"$(echo p q)"`, "`echo r`", "x#",
+	}
+	const prelude = "v='1 2'; e=; s=' t '; "
+	random := rand.New(rand.NewPCG(7, 8))
+	var words, want []string
+	script := prelude + "\n"
+	for len(words) < 1500 {
+		text := ""
+		for range 1 + random.IntN(4) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		file, fault := parse(prelude + ": . " + text + " .")
+		if fault != nil || misread(text) != "" {
+			continue
+		}
+		a := &analyser{place: &nowhere}
+		st := a.statements(file.Stmts[:3], state{dirs: []string{"/w"}}).ok
+		fields := a.fields(file.Stmts[3].Cmd.(*syntax.CallExpr).Args[1:], &st)
+		if joined := joinWords(fields); joined.exact() && !slices.ContainsFunc(a.parts, func(p tool.Part) bool { return p.Unknown != "" }) {
+			line := ""
+			for _, field := range fields {
+				line += "<" + field.text + ">"
+			}
+			words, want = append(words, text), append(want, line)
+			script += "printf '<%s>' . " + text + " .; printf '\\0'\n"
+		}
+	}
+	bash := exec.Command("bash")
+	bash.Dir, bash.Env, bash.Stdin = t.TempDir(), []string{"HOME=" + nowhere.Home}, strings.NewReader(script)
+	output, err := bash.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, got := range strings.Split(string(output), "\x00")[:len(words)] {
+		if got != want[i] {
+			t.Errorf("%q: bash gives %q, the analyser %q", words[i], got, want[i])
+		}
+	}
+}
+
+func FuzzDescribe(f *testing.F) {
+	for _, command := range []string{
+		"cd a && cat <<E | sed -e 's/[a]/b/w c' -i.bak d\n$(ls ~/*.{a,b})\nE",
+		`f() { for x in "$@"; do [[ $x -eq $((i++)) ]] && return; done; }; f 1 2`,
+		`find . \( -name a -o -iname b \) -exec sh -c 'mv "$1" c' _ {} \; | xargs -I% tar czf % a`,
+		"env A=1 timeout 5 git -C a -c b=c push origin +d; python -m pip install -r e; cp -rt a b/* c",
+		`declare -a x=(a [1]=b); case ${x[0]:-$'\x41'} in a) awk '{print > "b"}' 2>&1;; esac; jq --arg a b .`,
+	} {
+		f.Add(command)
+	}
+	f.Fuzz(func(t *testing.T, command string) {
+		facts := Describe(&tool.Call{Tool: tool.Bash, Args: tool.Args{Command: command}}, &nowhere)
+		if (facts.Fault == nil) == (len(facts.Parts) == 0) {
+			t.Fatalf("facts need either parts or a fault: %+v", facts)
+		}
+		for _, part := range facts.Parts {
+			if part.Effect == tool.EffectUnset {
+				t.Errorf("%+v has no effect", part)
+			}
+			for _, use := range part.Paths {
+				if !use.Unresolved && !isAbsolute(use.Path) {
+					t.Errorf("%+v is neither absolute nor unresolved", use)
+				}
+			}
+		}
+	})
+}
