@@ -2,4 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func agentCommands(*globals) []*cobra.Command { return nil }
+func agentCommands(g *globals) []*cobra.Command {
+	return []*cobra.Command{hookCommand(g), mcpCommand(g)}
+}

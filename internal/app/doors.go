@@ -1,5 +1,24 @@
 package app
 
-import "context"
+import (
+	"context"
+	"slices"
 
-func (a *App) openDoors(context.Context) error { return nil }
+	"elfbot/internal/config"
+	"elfbot/internal/hook"
+	"elfbot/internal/mcp"
+)
+
+// openDoors lets agents in by their hooks and by MCP.
+func (a *App) openDoors(context.Context) error {
+	c := a.config
+	hooks := &hook.Service{
+		Pipeline: a.pipeline, Projects: hook.Projects{DataDir: c.DataDir},
+		CheckWorkspace: func(dir string) error { return config.CheckWorkspace("project", dir, c.Home, c.DataDir) },
+	}
+	desk := &mcp.Desk{Pipeline: a.pipeline, Hooks: hooks}
+	a.extensions[mcp.Approval{}.Spec().Name] = mcp.Approval{}
+	a.routes = slices.Concat(a.routes, hooks.Routes(), desk.Routes())
+	a.tasks = append(a.tasks, desk.Run)
+	return nil
+}

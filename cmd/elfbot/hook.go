@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/client"
+	"elfbot/internal/api"
+	"elfbot/internal/config"
+	"elfbot/internal/hook"
+	"elfbot/internal/hook/relay"
+	"elfbot/internal/socket"
+)
+
+func hookCommand(g *globals) *cobra.Command {
+	var options relay.Options
+	var address string
+	block := func(err error) error { return exitError{status: relay.Block(os.Stderr, err)} }
+	command := &cobra.Command{
+		Use:   "hook AGENT",
+		Short: "Answer a coding agent's pre-tool hook: " + strings.Join(hook.Hosts, ", "),
+		Long:  "Answer a coding agent's pre-tool hook, whose JSON is on standard input.\nAny failure is exit status 2, which blocks the call. `elfbot hook install AGENT` sets this up.",
+		Args:  cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return block(fmt.Errorf("name one agent: %s", strings.Join(hook.Hosts, ", ")))
+			}
+			options.Host = args[0]
+			exchange, err := g.exchange(&options, address)
+			if err = cmp.Or(hook.CheckHost(options.Host), err); err != nil {
+				return block(err)
+			}
+			return exitError{status: relay.Run(cmd.Context(), options, exchange, os.Stdin, os.Stdout, os.Stderr)}
+		},
+	}
+	command.Flags().AddGoFlagSet(options.Flags())
+	command.Flags().StringVar(&address, "url", "", "the daemon's `URL`, whose token is in $ELFBOT_TOKEN (default: $ELFBOT_URL)")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{relay.Blocked, err} })
+	command.AddCommand(hookInstallCommand(g), hookUninstallCommand(g), hookResultCommand(g))
+	return command
+}
+
+// exchange finds the daemon: by the flags, by ELFBOT_URL, or by the config.
+func (g *globals) exchange(options *relay.Options, address string) (relay.Exchange, error) {
+	if address = cmp.Or(address, os.Getenv("ELFBOT_URL")); address != "" && options.Socket == "" {
+		return overHTTP(address, os.Getenv("ELFBOT_TOKEN")), nil
+	}
+	if options.Socket == "" {
+		dataDir, err := config.DataDir(g.configPath)
+		if err != nil {
+			return nil, err
+		}
+		options.Socket = socket.Path(dataDir)
+	}
+	return relay.OverSocket(options.Socket), nil
+}
+
+func overHTTP(address, token string) relay.Exchange {
+	return func(ctx context.Context, path string, body []byte) (int, []byte, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(address, "/")+path, bytes.NewReader(body))
+		if err != nil {
+			return 0, nil, fmt.Errorf("%w: %w", relay.ErrAbsent, err)
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		if errors.Is(err, io.EOF) {
+			return 0, nil, errors.New("the daemon hung up without an answer")
+		}
+		if err != nil {
+			return 0, nil, fmt.Errorf("%w at %s (%w); is `elfbot serve` running?", relay.ErrAbsent, address, errors.Unwrap(err))
+		}
+		defer response.Body.Close()
+		// Hosts take any page for a yes, such as the sign-in page of a proxy.
+		if response.StatusCode == http.StatusOK && response.Header.Get(hook.AnswerHeader) == "" {
+			return http.StatusMisdirectedRequest, []byte(address + " is not elfbot"), nil
+		}
+		reply, err := io.ReadAll(response.Body)
+		return response.StatusCode, reply, err
+	}
+}
+
+func hookResultCommand(g *globals) *cobra.Command {
+	var socketPath string
+	command := &cobra.Command{
+		Use:    "result AGENT CALL [TITLE]",
+		Short:  "Pass on the output and exit status of a command that a hook ran in the sandbox",
+		Hidden: true,
+		Args:   cobra.RangeArgs(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			bot := client.NewLocal(filepath.Dir(socketPath))
+			if socketPath == "" {
+				bot, err = g.agent()
+			}
+			var call client.Call
+			if err == nil {
+				call, err = collect(cmd.Context(), bot, "/v1/hooks/"+url.PathEscape(args[0])+"/calls/"+url.PathEscape(args[1]))
+			}
+			if err != nil {
+				return exitError{exitNoDaemon, fmt.Errorf("the command may well have run, but its output cannot be fetched: %w", err)}
+			}
+			if strings.Contains(call.Hint, "--direct") {
+				call.Hint += "; here, send the command as: " + hook.DirectPrefix + "'COMMAND'"
+			}
+			return passOn(call, false)
+		},
+	}
+	command.Flags().StringVar(&socketPath, "socket", "", "the `PATH` of the daemon's socket")
+	return command
+}
+
+// collect returns a call once it is final, across restarts of the daemon.
+func collect(ctx context.Context, bot *client.Client, path string) (call client.Call, err error) {
+	for err == nil && (call.ID == "" || !call.Status.Final()) {
+		err = api.Outlast(ctx, func() error { return bot.Do(ctx, http.MethodGet, path+"?wait=50s", nil, &call) })
+	}
+	return call, err
+}

@@ -1,0 +1,77 @@
+package hook
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+
+	"elfbot/tool"
+)
+
+type claudeCode struct{}
+
+func (claudeCode) eventName() string { return "PreToolUse" }
+
+func (claudeCode) use(e *event) use {
+	switch e.Tool {
+	case "Bash":
+		return e.bash("", e.flag("run_in_background"))
+	case "Monitor":
+		if e.Input["command"] != nil && e.Input["ws"] == nil {
+			// It streams its command's output, which the sandbox cannot.
+			return use{tool: tool.Bash, args: tool.Args{Command: e.text("command")}, purpose: e.text("description")}
+		}
+	case "Read":
+		return use{tool: tool.Read, args: tool.Args{Path: e.text("file_path")}}
+	case "Write":
+		return use{tool: tool.Write, args: tool.Args{Path: e.text("file_path"), Content: e.text("content")}}
+	case "Edit":
+		return e.edit(e.text("file_path"), e.flag("replace_all"))
+	case "LS":
+		return use{tool: tool.ListDir, args: tool.Args{Path: e.text("path")}}
+	case "Glob", "Grep":
+		return use{tool: e.Tool, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path")}}
+	case "TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "TaskOutput", "TaskStop", "BashOutput", "KillShell",
+		"EnterPlanMode", "ExitPlanMode", "AskUserQuestion", "ProposeGoal", "ToolSearch", "ListAgents", "ReportFindings", "StructuredOutput",
+		"ScheduleWakeup", "CronList", "ReadNotifications", "ListMcpResourcesTool":
+		return use{}
+	}
+	return e.foreign(e.Tool)
+}
+
+// scratch finds the host's directory from its transcript, which is
+// DIR/projects/PROJECT/SESSION.jsonl, since a user can move it.
+func (claudeCode) scratch(e *event, home, workspace string) []string {
+	own, project := filepath.Join(home, ".claude"), filepath.Dir(e.Transcript)
+	var dirs []string
+	if filepath.IsAbs(project) && filepath.Base(filepath.Dir(project)) == "projects" {
+		own = filepath.Dir(filepath.Dir(project))
+		dirs = []string{filepath.Join(project, "memory"), filepath.Join(strings.TrimSuffix(e.Transcript, ".jsonl"), "tool-results")}
+	}
+	slug := strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z' {
+			return r
+		}
+		return '-'
+	}, workspace)
+	return append(dirs, filepath.Join(own, "plans"), filepath.Join(own, "projects", slug, "memory"))
+}
+
+// reply is silent for bookkeeping, since an allow would also answer the host's
+// questions to its user.
+func (claudeCode) reply(e *event, answer Answer) []byte {
+	if answer.Abstain {
+		return nil
+	}
+	type decision struct {
+		Event    string                     `json:"hookEventName"`
+		Decision string                     `json:"permissionDecision"`
+		Reason   string                     `json:"permissionDecisionReason,omitempty"`
+		Input    map[string]json.RawMessage `json:"updatedInput,omitempty"`
+	}
+	output := decision{Event: "PreToolUse", Decision: answer.word(), Reason: answer.Reason}
+	if answer.Changes != nil {
+		output.Input = e.with(answer.Changes)
+	}
+	return encode(map[string]decision{"hookSpecificOutput": output})
+}

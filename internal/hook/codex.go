@@ -1,0 +1,33 @@
+package hook
+
+import "elfbot/tool"
+
+type codex struct{}
+
+func (codex) eventName() string { return "PreToolUse" }
+
+func (codex) use(e *event) use {
+	switch e.Tool {
+	case "Bash":
+		return e.bash("", false)
+	case "apply_patch":
+		return use{tool: "apply_patch", args: tool.Args{Command: e.text("command")}}
+	case "view_image":
+		return use{tool: tool.Read, args: tool.Args{Path: e.text("path")}}
+	case "update_plan", "request_user_input", "get_goal", "create_goal", "update_goal", "tool_search",
+		"wait_agent", "close_agent", "list_agents", "list_mcp_resources", "list_mcp_resource_templates":
+		return use{}
+	}
+	return e.foreign(e.Tool)
+}
+
+// Codex keeps its plans in the conversation, and writes its memories itself.
+func (codex) scratch(*event, string, string) []string { return nil }
+
+// reply is silent for a plain yes: Codex takes an allow without new arguments for a failure.
+func (codex) reply(e *event, answer Answer) []byte {
+	if answer.Allow && answer.Changes == nil {
+		return nil
+	}
+	return claudeCode{}.reply(e, answer)
+}

@@ -1,0 +1,33 @@
+//go:build unix
+
+package relay
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// dial does without package net, which would link the C library.
+func dial(socket string) (io.ReadWriteCloser, error) {
+	const longestAddress = 103
+	if len(socket) > longestAddress {
+		if err := os.Chdir(filepath.Dir(socket)); err != nil {
+			return nil, err
+		}
+		socket = filepath.Base(socket)
+	}
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: socket}); err == nil {
+		err = syscall.SetNonblock(fd, true)
+	}
+	if err != nil {
+		_ = syscall.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), socket), nil
+}

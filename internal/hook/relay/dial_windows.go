@@ -1,0 +1,8 @@
+package relay
+
+import (
+	"io"
+	"net"
+)
+
+func dial(socket string) (io.ReadWriteCloser, error) { return net.Dial("unix", socket) }

@@ -1,0 +1,159 @@
+// Package relay is the hook's own process: it hands the host's JSON to the
+// daemon, and the daemon's answer to the host. It starts for every tool call,
+// so it imports little; the daemon does all the understanding.
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+)
+
+// Blocked is the exit status with which every host refuses a call, provided
+// that stderr is not empty. Any other failure lets the call run.
+const Blocked = 2
+
+const (
+	maxInput = 4 << 20
+	// longPoll stays under the idle limit of common proxies.
+	longPoll = 50 * time.Second
+	// restartPatience is how long a daemon may be away once it has the call.
+	restartPatience = 2 * time.Minute
+)
+
+// ErrAbsent is wrapped by the error of an Exchange that reached no daemon.
+var ErrAbsent = errors.New("cannot reach elfbot")
+
+// Exchange posts a body to a path of the daemon. Ending ctx must hang up,
+// which is what makes the daemon withdraw the call.
+type Exchange func(ctx context.Context, path string, body []byte) (status int, reply []byte, err error)
+
+// Options is the hook's command line.
+type Options struct {
+	Host, Project, Socket string
+	// Runner is the path of elfbot, if shell calls are to go through its sandbox.
+	Runner   string
+	Deadline time.Duration
+}
+
+// Flags returns the flags that set the options.
+func (o *Options) Flags() *flag.FlagSet {
+	flags := flag.NewFlagSet("elfbot-hook AGENT", flag.ContinueOnError)
+	flags.StringVar(&o.Project, "project", "", "the project's `DIR` (default: the one that the host names, or the current one)")
+	flags.StringVar(&o.Socket, "socket", "", "the `PATH` of the daemon's socket")
+	flags.StringVar(&o.Runner, "sandbox", "", "run shell calls in the sandbox, and fetch their output with the elfbot at this `PATH`")
+	flags.DurationVar(&o.Deadline, "deadline", 0, "when to give up; it must be under the host's timeout (default: under the host's default)")
+	return flags
+}
+
+// Run relays one call, and returns the exit status. The process must then end.
+func Run(ctx context.Context, o Options, exchange Exchange, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	type outcome struct {
+		reply []byte
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		defer func() {
+			if fault := recover(); fault != nil {
+				done <- outcome{err: fmt.Errorf("the hook crashed: %v", fault)}
+			}
+		}()
+		reply, err := o.ask(ctx, exchange, stdin)
+		done <- outcome{reply, err}
+	}()
+
+	deadline := cmp.Or(o.Deadline, o.defaultDeadline())
+	parent, timeUp, tick := os.Getppid(), time.After(deadline), time.Tick(time.Second)
+	for {
+		select {
+		case result := <-done:
+			if result.err == nil {
+				_, result.err = stdout.Write(result.reply)
+			}
+			if result.err != nil {
+				return Block(stderr, result.err)
+			}
+			return 0
+		case <-timeUp:
+			return Block(stderr, fmt.Errorf("no answer came within %s, so the request is withdrawn", deadline))
+		case <-ctx.Done():
+			return Block(stderr, errors.New("the hook was told to stop"))
+		case <-tick:
+			// A host may kill only the shell that it started the hook in.
+			if os.Getppid() != parent {
+				return Block(stderr, errors.New("the hook's host has gone"))
+			}
+		}
+	}
+}
+
+// Block refuses the call because of a failure, and returns the exit status.
+func Block(stderr io.Writer, cause error) int {
+	fmt.Fprintln(stderr, "elfbot blocked this call:", cause)
+	return Blocked
+}
+
+func (o Options) defaultDeadline() time.Duration {
+	if o.Host == "claude-code" || o.Host == "codex" {
+		return 590 * time.Second
+	}
+	return 55 * time.Second
+}
+
+func (o Options) path() string {
+	variable := map[string]string{"claude-code": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR", "cursor": "CURSOR_PROJECT_DIR"}[o.Host]
+	project := cmp.Or(o.Project, os.Getenv(variable))
+	if project == "" {
+		project, _ = os.Getwd() // the daemon refuses a call without a project
+	}
+	// The runtime seeds this generator from the system, and it needs no start-up.
+	id := strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36)
+	query := url.Values{"id": {id}, "project": {project}, "wait": {longPoll.String()}}
+	if o.Runner != "" {
+		query["sandbox"], query["socket"] = []string{o.Runner}, []string{o.Socket}
+	}
+	return "/v1/hooks/" + url.PathEscape(o.Host) + "?" + query.Encode()
+}
+
+// ask repeats one request, whose id makes that safe, until it is answered.
+func (o Options) ask(ctx context.Context, exchange Exchange, stdin io.Reader) ([]byte, error) {
+	input, err := io.ReadAll(io.LimitReader(stdin, maxInput+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(input) > maxInput {
+		return nil, errors.New("its arguments are over the limit of 4 MiB")
+	}
+	path, lastHeard := o.path(), time.Now()
+	for first := true; ; first = false {
+		attempt, cancel := context.WithTimeout(ctx, longPoll+20*time.Second)
+		status, reply, err := exchange(attempt, path, input)
+		cancel()
+		switch {
+		case err == nil && status == 200:
+			return reply, nil
+		case err == nil && status == 202:
+			lastHeard = time.Now()
+			continue
+		case err == nil:
+			if err = fmt.Errorf("the daemon answered %d: %s", status, reply); status < 502 {
+				return nil, err
+			}
+		}
+		if first && errors.Is(err, ErrAbsent) || ctx.Err() != nil || time.Since(lastHeard) > restartPatience {
+			return nil, err
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}

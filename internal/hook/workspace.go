@@ -1,0 +1,62 @@
+package hook
+
+import (
+	"path/filepath"
+	"slices"
+
+	"elfbot/internal/team"
+	"elfbot/tool"
+)
+
+func holds(outer, inner string) bool {
+	relative, err := filepath.Rel(outer, inner)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// place returns the channel and the workspace of a host's project. The caller
+// only names the project; the config or an install must have opened it.
+func (s *Service) place(request Request) (channelName, workspace string, err error) {
+	dir, err := filepath.EvalSymlinks(request.Project)
+	if err != nil || !filepath.IsAbs(dir) {
+		return "", "", tool.BadField("project", "%q is not a directory on elfbot's machine; if it has moved, a person must run `elfbot hook install %s` in it", request.Project, request.Host)
+	}
+	var registered bool
+	channelName = request.Agent.Channel
+	if request.local() {
+		var project Project
+		if project, registered, err = s.Projects.holding(request.Host, dir); err != nil {
+			return "", "", tool.BadField("project", "its registration cannot be read (%v); a person must run `elfbot hook install %s` again", err, request.Host)
+		}
+		if channelName = project.Channel; channelName == "" {
+			channelName = s.channelOf(dir, request.Agent.Channel)
+		}
+	}
+	channel, err := s.Pipeline.Team.Likely(channelName)
+	if err != nil {
+		return "", "", tool.BadField("channel", "%v; a person must run `elfbot hook install %s` again", err, request.Host)
+	}
+	inRoots := slices.ContainsFunc(s.Pipeline.Team.Setup().WorkspaceRoots, func(root string) bool { return holds(root, dir) })
+	switch inside := holds(channel.Workspace, dir); {
+	case inside && (!request.local() || len(channel.Firewall.DenyPaths)+len(channel.Firewall.DenyWritePaths) > 0):
+		// Lanes and deny patterns are relative to this workspace, so a narrower one would shed them.
+		return channelName, channel.Workspace, nil
+	case !inside && len(request.Agent.Lanes) > 0:
+		return "", "", tool.BadField("project", "%s is outside %s, to whose lanes this agent is held", dir, channel.Workspace)
+	case !inside && !inRoots && !registered:
+		return "", "", tool.BadField("project", "%s is not open to agents; a person can run `elfbot hook install %s` in it, or add it to workspace_roots", dir, request.Host)
+	}
+	return channelName, dir, s.CheckWorkspace(dir)
+}
+
+// channelOf returns the channel whose workspace is nearest around dir, and
+// prefers the default one.
+func (s *Service) channelOf(dir, fallback string) string {
+	best := team.Settings{Name: fallback}
+	for _, channel := range s.Pipeline.Team.Setup().Channels {
+		nearer := len(channel.Workspace) > len(best.Workspace) || channel.Workspace == best.Workspace && channel.Name == fallback
+		if nearer && holds(channel.Workspace, dir) && (channel.Platform != "" || channel.Name == fallback) {
+			best = channel
+		}
+	}
+	return best.Name
+}

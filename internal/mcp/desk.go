@@ -1,0 +1,137 @@
+// Package mcp offers elfbot's tools over the Model Context Protocol. The Desk,
+// in the daemon, does the work; servers over stdio and HTTP stand in front of it.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"elfbot/internal/hook"
+	"elfbot/internal/pipeline"
+	"elfbot/internal/team"
+	"elfbot/tool"
+)
+
+// Desk turns uses of MCP tools into calls.
+type Desk struct {
+	Pipeline *pipeline.Pipeline
+	Hooks    *hook.Service
+}
+
+// Use is one use of a tool.
+type Use struct {
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args,omitempty"`
+	// ID is that of the call, if the use turns out to be a new one.
+	ID      string `json:"id,omitempty"`
+	Session string `json:"session,omitempty"`
+	// Dir is the client's directory, which counts if it is in the workspace.
+	Dir string `json:"dir,omitempty"`
+}
+
+// NewID returns an id for a call.
+func NewID() string { return strings.ToLower(rand.Text()[:20]) }
+
+// Use waits up to patience for a use to end. After an error, a repeat may succeed.
+func (d *Desk) Use(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (reply Reply, err error) {
+	use.ID, use.Session = cmp.Or(use.ID, NewID()), cmp.Or(use.Session, pipeline.DefaultSession)
+	switch use.Tool {
+	case waitTool:
+		reply, err = d.waitAgain(ctx, agent, use, patience)
+	case permissionTool:
+		reply, err = d.permit(ctx, agent, use, patience)
+	default:
+		reply, err = d.call(ctx, agent, use, patience)
+	}
+	if _, wrong := errors.AsType[*tool.FieldError](err); wrong || errors.Is(err, pipeline.ErrNoCall) {
+		return Reply{Text: err.Error(), Failed: true}, nil
+	}
+	return reply, err
+}
+
+func (d *Desk) call(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (Reply, error) {
+	specs := d.Pipeline.Specs()
+	index := slices.IndexFunc(specs, func(spec tool.Spec) bool { return spec.Name == use.Tool })
+	if index < 0 {
+		return Reply{}, tool.BadField("tool", "elfbot has no tool %q", use.Tool)
+	}
+	args, err := tool.ParseArgs(use.Tool, use.Args)
+	if err = cmp.Or(err, pipeline.CheckName("session", use.Session), pipeline.CheckName("id", use.ID)); err != nil {
+		return Reply{}, err
+	}
+	call := tool.Call{
+		ID: use.ID, Agent: agent.Name, Channel: agent.Channel, Session: use.Session,
+		Tool: use.Tool, Args: args, Cwd: d.inWorkspace(agent, use.Dir), Execute: true,
+	}
+	// Reading twice does no harm, and a fresh read is never stale.
+	var held *ticket
+	if !specs[index].ReadOnly {
+		if held, err = d.takeTicket(ctx, call); err != nil {
+			return Reply{}, err
+		}
+		call.ID = held.ID
+	}
+	record, err := d.Pipeline.Get(ctx, pipeline.Key{Agent: call.Agent, ID: call.ID})
+	endedBefore := err == nil && record.Status.Final() && call.ID != use.ID
+	if errors.Is(err, pipeline.ErrNoCall) {
+		_, err = d.Pipeline.Submit(ctx, pipeline.Request{Call: call, Lanes: agent.Lanes})
+	}
+	if err != nil && ctx.Err() == nil {
+		return Reply{}, err
+	}
+	reply, err := d.await(ctx, call, held, patience)
+	if endedBefore {
+		reply.Text = earlierResult + reply.Text
+	}
+	return reply, err
+}
+
+func (d *Desk) waitAgain(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (Reply, error) {
+	var args struct {
+		ID string `json:"id"`
+	}
+	if json.Unmarshal(use.Args, &args) != nil || args.ID == "" || pipeline.CheckName("id", args.ID) != nil {
+		return Reply{}, tool.BadField("args.id", "must be the id of a pending call")
+	}
+	record, err := d.Pipeline.Get(ctx, pipeline.Key{Agent: agent.Name, ID: args.ID})
+	if err != nil {
+		return Reply{}, err
+	}
+	held, err := d.renewTicket(ctx, record.Call)
+	if err != nil {
+		return Reply{}, err
+	}
+	return d.await(ctx, record.Call, held, patience)
+}
+
+// await waits for a call on behalf of whoever holds its ticket, which may be nil.
+func (d *Desk) await(ctx context.Context, call tool.Call, held *ticket, patience time.Duration) (Reply, error) {
+	record, err := d.Pipeline.Wait(ctx, pipeline.Key{Agent: call.Agent, ID: call.ID}, patience)
+	if ctx.Err() != nil {
+		time.AfterFunc(reissueGrace, func() { d.abandon(call, held) })
+		return Reply{}, ctx.Err()
+	}
+	if err == nil && record.Status.Final() && held != nil {
+		err = d.returnTicket(ctx, call)
+	}
+	return replyOf(&record), err
+}
+
+func (d *Desk) inWorkspace(agent team.Agent, dir string) string {
+	channel, err := d.Pipeline.Team.Likely(agent.Channel)
+	if err != nil {
+		return ""
+	}
+	dir, _ = filepath.EvalSymlinks(dir) // a directory that is not here is not inside
+	if relative, err := filepath.Rel(channel.Workspace, dir); err != nil || !filepath.IsLocal(relative) {
+		return ""
+	}
+	return dir
+}
