@@ -91,7 +91,8 @@ func (f *Firewall) toolchain(name string, access tool.Access) string {
 		return dir
 	}
 	if dir := deepest(name, programDirs); dir != "" && access != tool.AccessRead {
-		return dir
+		// The slash lets it outrank a forbidden /bin, which is often a link to it.
+		return dir + "/"
 	}
 	slashed := name + "/"
 	if i := slices.IndexFunc(systemToolchains, func(start string) bool { return strings.HasPrefix(slashed, start) }); i >= 0 {

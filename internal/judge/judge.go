@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"fmt"
 	"path/filepath"
 
 	"elfbot/firewall"
@@ -62,7 +63,7 @@ func newOn(disk firewall.Disk, s Settings) (*Judge, error) {
 
 // Rule decides on a call that would run under box.
 func (j *Judge) Rule(call tool.Call, box tool.Confinement) (tool.Ruling, tool.Facts) {
-	facts := shell.Describe(&call, &j.place)
+	facts := j.describe(&call)
 	// elfbot's own file tools skip secrets and stay inside the boundary.
 	ownTool := call.Execute && call.Tool != tool.Bash && tool.Builtin(call.Tool)
 	inspection := j.firewall.Inspect(ownTool || box.HidesProtected && box.HoldsFiles)
@@ -71,6 +72,16 @@ func (j *Judge) Rule(call tool.Call, box tool.Confinement) (tool.Ruling, tool.Fa
 		paths[i] = inspection.Check(&facts.Parts[i])
 	}
 	return j.policy.Rule(&call, facts, paths, box), facts
+}
+
+// describe turns a panic over hostile text into a fault, and so into a refusal.
+func (j *Judge) describe(call *tool.Call) (facts tool.Facts) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			facts = tool.Facts{Fault: &tool.Fault{Problem: fmt.Sprint(cause)}}
+		}
+	}()
+	return shell.Describe(call, &j.place)
 }
 
 // Firewall returns the firewall, which is also the sandbox's guard.

@@ -8,6 +8,9 @@ import (
 	"elfbot/tool"
 )
 
+// maxScopes is the most that one answer may grant; a prompt could not show more.
+const maxScopes = 8
+
 // Policy is one channel's settings in one workspace. It is immutable.
 type Policy struct {
 	settings Settings
@@ -96,7 +99,7 @@ func (h *hearing) weighParts(ruling *tool.Ruling, parts []tool.Part) {
 			(part.Effect <= tool.EffectRead || part.Effect == tool.EffectEnvironment && h.box.HoldsFiles) &&
 			!slices.ContainsFunc(part.Paths, writesFile)
 		for _, scope := range w.scopes {
-			if !slices.Contains(ruling.Scopes, scope) {
+			if len(ruling.Scopes) <= maxScopes && !slices.Contains(ruling.Scopes, scope) {
 				ruling.Scopes = append(ruling.Scopes, scope)
 			}
 		}
@@ -109,7 +112,7 @@ func (h *hearing) weighParts(ruling *tool.Ruling, parts []tool.Part) {
 	ruling.Decision = gravest(ruling.Parts)
 	ruling.EditsApply = h.mode == tool.ModeAcceptEdits || ruling.Remainder == tool.Rehearse && !unnamed
 	switch {
-	case uncovered:
+	case uncovered || len(ruling.Scopes) > maxScopes:
 		ruling.Scopes = nil
 	case ruling.Verdict == tool.Rehearse && edits && !deletes:
 		ruling.Scopes = []tool.Scope{editsScope}

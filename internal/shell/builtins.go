@@ -120,6 +120,22 @@ func (r *run) eval(args []word) {
 	r.out = r.shellCode(joinWords(args), r.st, "bash")
 }
 
+// source lets a script that sets up a toolchain lie anywhere, as a program may,
+// and reports whether this is one.
+func (r *run) source() bool {
+	if len(r.operands) == 0 || !r.operands[0].exact() {
+		return false
+	}
+	script := r.operands[0]
+	for _, end := range []string{"/bin/activate", "/conda.sh", "/nvm.sh", "/.cargo/env", "/sdkman-init.sh", "/.bashrc", "/.zshrc", "/.profile", "/.bash_profile"} {
+		if strings.HasSuffix(script.text, end) {
+			r.script(script)
+			return true
+		}
+	}
+	return false
+}
+
 // trap walks code that runs later, when nothing is known of the shell.
 func (r *run) trap() {
 	if len(r.operands) > 1 && r.operands[0].text != "-" && r.operands[0].text != "" {

@@ -91,7 +91,7 @@ func (a *analyser) operand(w *syntax.Word, st *state) word {
 }
 
 func (a *analyser) valueOf(name string, st state) word {
-	if n, err := strconv.Atoi(name); err == nil && n > 0 && st.args != nil {
+	if n, err := strconv.Atoi(name); err == nil && n > 0 && n <= maxVariables && st.args != nil {
 		args := *st.args
 		switch {
 		case !allSingle(args[:min(n-1, len(args))]):

@@ -32,13 +32,14 @@ func (r *run) transfer() {
 		r.touch(target, tool.AccessWrite, nil)
 	}
 	var moved []string
+	symbolic := r.given("-s", "--symbolic", "--symbolic-link")
 	for _, source := range sources {
 		links := r.Program == "ln" || r.has(traitMarked) || (r.Program == "mv" || r.has(traitTree)) && !r.isFile(source)
 		var tree *tool.Tree
 		if links {
 			tree = &tool.Tree{FollowsLinks: r.has(traitFollow)}
 		}
-		r.transferFrom(source, tree)
+		r.transferFrom(source, tree, symbolic)
 		for _, destination := range r.destinations(source, target, intoDir) {
 			access := tool.AccessWrite
 			if IsDevice(destination.text) && (links || r.Program == "mv") {
@@ -56,11 +57,11 @@ func (r *run) transfer() {
 	r.a.moved = append(r.a.moved, moved...)
 }
 
-func (r *run) transferFrom(source word, tree *tool.Tree) {
+func (r *run) transferFrom(source word, tree *tool.Tree, symbolic bool) {
 	switch {
 	case r.Program == "mv":
 		r.touch(source, tool.AccessDelete, tree)
-	case r.given("-s", "--symbolic", "--symbolic-link"):
+	case symbolic:
 		r.touch(source, tool.AccessMention, nil)
 	case r.Program == "ln" || r.has(traitMarked):
 		// A hard link is a second way to write the file.

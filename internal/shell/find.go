@@ -123,7 +123,7 @@ func (s *search) primary(arg word, args []word) []word {
 }
 
 func (s *search) narrow(names []string) {
-	if s.files.tree.Only == nil {
+	if s.files.tree.Only == nil && len(names) <= maxPatterns {
 		s.files.tree.Only = names
 	}
 }

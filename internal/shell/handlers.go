@@ -70,6 +70,8 @@ func (r *run) handle() bool {
 		return r.python()
 	case "cp", "mv", "ln":
 		r.transfer()
+	case "source":
+		return r.source()
 	case "dd":
 		r.dd()
 	default:

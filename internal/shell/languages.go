@@ -37,18 +37,39 @@ func (r *run) awk() {
 			r.doubt("awk " + way)
 		}
 	}
-	if !strings.Contains(code, "/") && !strings.Contains(code, "#") {
+	if !strings.ContainsAny(code, "/#") {
 		code = withoutStrings(code)
 	}
-	_, printed, _ := strings.Cut(code, "print")
-	printed = strings.NewReplacer("||", "", ">=", "").Replace(printed)
-	if strings.ContainsAny(printed, ">|") || strings.Contains(code, "@") {
+	if printsElsewhere(code) || strings.Contains(code, "@") {
 		r.doubt("awk print >")
 	}
 	// To gawk, such a file is a socket.
 	r.doubtOperands(func(text string) bool { return strings.HasPrefix(text, "/inet") })
 }
 
+// printsElsewhere reports whether a print statement may be redirected.
+func printsElsewhere(code string) bool {
+	// Once a statement has a string, a pattern or a comment in it, its end is not known.
+	printing, endless := false, false
+	for i := 0; i < len(code); i++ {
+		switch rest := code[i:]; {
+		case strings.HasPrefix(rest, "print"):
+			printing = true
+		case !printing:
+		case strings.HasPrefix(rest, "||") || strings.HasPrefix(rest, ">="):
+			i++
+		case rest[0] == '>' || rest[0] == '|':
+			return true
+		case rest[0] == '"' || rest[0] == '/' || rest[0] == '#':
+			endless = true
+		case rest[0] == ';' || rest[0] == '}':
+			printing = endless
+		}
+	}
+	return false
+}
+
+// withoutStrings puts underscores for the string literals in code that has no pattern or comment.
 func withoutStrings(code string) string {
 	var kept []byte
 	inString := false
@@ -56,7 +77,7 @@ func withoutStrings(code string) string {
 		switch {
 		case code[i] == '"':
 			inString = !inString
-			kept = append(kept, '"')
+			kept = append(kept, '_')
 		case !inString:
 			kept = append(kept, code[i])
 		case code[i] == '\\':

@@ -165,6 +165,14 @@ func (r *run) mention(args []word) {
 	}
 }
 
+// takesPattern guesses, from a flag's name, that its argument is not a file to open.
+func takesPattern(flag string) bool {
+	flag = strings.ToLower(flag)
+	return slices.ContainsFunc([]string{"pattern", "patterns", "regex", "grep", "match", "filter", "ignore", "exclude"}, func(end string) bool {
+		return strings.HasSuffix(flag, end)
+	})
+}
+
 func (r *run) mentionOne(arg word, mayChange bool) {
 	if strings.ContainsAny(arg.text, " \n") {
 		r.scanForDestruction(arg.text)
@@ -177,6 +185,9 @@ func (r *run) mentionOne(arg word, mayChange bool) {
 		return
 	}
 	if i := strings.IndexByte(arg.text, '='); i >= 0 {
+		if takesPattern(arg.text[:i]) {
+			return
+		}
 		arg = arg.cut(i + 1)
 	}
 	if strings.HasPrefix(arg.text, "@") {

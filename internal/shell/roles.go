@@ -7,6 +7,9 @@ import (
 	"elfbot/tool"
 )
 
+// maxPatterns is the most patterns that narrow a search; with more, it takes in everything.
+const maxPatterns = 64
+
 // roleAt returns the role of an operand, or 0 if the program takes no such operand.
 func (r *run) roleAt(index int) role {
 	roles := r.program.roles
@@ -75,6 +78,9 @@ func (r *run) operandTree() *tool.Tree {
 	tree.SkipsHidden = r.has(traitVisible) && !r.has(traitHidden)
 	if r.has(traitBroad) {
 		tree.Only = nil
+	}
+	if len(tree.Only)+len(tree.Except)+len(tree.SkipDirs) > maxPatterns {
+		tree.Only, tree.Except, tree.SkipDirs, tree.SkipsHidden = nil, nil, nil, false
 	}
 	return &tree
 }
