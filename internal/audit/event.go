@@ -35,14 +35,25 @@ const (
 	EmergencyStop     Type = "emergency_stop"
 	// Gap is written by the trail itself, when it finds that it has lost records.
 	Gap Type = "audit_gap"
+	// GapAcknowledged has the number of a Gap as its Subject.
+	GapAcknowledged Type = "audit_gap_acknowledged"
 )
+
+// Types lists every type of event.
+func Types() []Type {
+	return []Type{
+		FirewallBlock, CommandBlocked, PermissionAsked, PermissionGranted, PermissionDenied, PermissionTimeout,
+		RateLimited, RoleChanged, UserCreated, UserDeleted, InjectionDetected, GuardianReview, PromptReview, Execution,
+		CallCancelled, GrantCreated, GrantRevoked, Undo, AdminChange, AccessRefused, EmergencyStop, Gap, GapAcknowledged,
+	}
+}
 
 func (t Type) severity() Severity {
 	switch t {
 	case InjectionDetected, EmergencyStop, Gap:
 		return Critical
 	case FirewallBlock, CommandBlocked, PermissionDenied, PermissionTimeout, RateLimited,
-		RoleChanged, UserDeleted, AdminChange, AccessRefused:
+		RoleChanged, UserDeleted, AdminChange, AccessRefused, GapAcknowledged:
 		return Warn
 	default:
 		return Info

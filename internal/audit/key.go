@@ -71,22 +71,20 @@ func parseKey(text string) (key []byte, valid bool) {
 func openSigner(ctx context.Context, s store.Store, settings Settings, dataDir string) (*signer, error) {
 	path := filepath.Join(dataDir, KeyFile)
 	key, made, err := findKey(settings, path)
+	if made {
+		err = writeHex(path, key)
+	}
 	if err != nil {
 		return nil, err
 	}
 	keyed := newSigner(key)
-	check := keyed.sign(keyCheckKey, nil)
 	err = s.Update(ctx, func(tx store.Tx) error {
-		stored, err := tx.Get(stateTable, keyCheckKey)
-		switch {
-		case err != nil:
-			return err
-		case stored == nil:
+		begun, err := keyed.checkKey(tx)
+		if err == nil && !begun {
+			check := keyed.sign(keyCheckKey, nil)
 			tx.Put(stateTable, keyCheckKey, check[:])
-		case !hmac.Equal(stored, check[:]):
-			return fmt.Errorf("%w; set audit.key or audit.key_env to that key, or copy %s from the data_dir that began the trail", ErrWrongKey, KeyFile)
 		}
-		return nil
+		return err
 	})
 	if made && errors.Is(err, ErrWrongKey) {
 		_ = os.Remove(path) // it has signed nothing, and would only mislead
@@ -94,6 +92,16 @@ func openSigner(ctx context.Context, s store.Store, settings Settings, dataDir s
 	return keyed, err
 }
 
+// checkKey reports whether the store has a trail, and fails if that has another key.
+func (s *signer) checkKey(r store.Reader) (begun bool, err error) {
+	stored, err := r.Get(stateTable, keyCheckKey)
+	if check := s.sign(keyCheckKey, nil); stored != nil && !hmac.Equal(stored, check[:]) {
+		err = fmt.Errorf("%w; set audit.key or audit.key_env to that key, or copy %s from the data_dir that began the trail", ErrWrongKey, KeyFile)
+	}
+	return stored != nil, err
+}
+
+// findKey makes up a key if there is none, and leaves it to the caller to keep it.
 func findKey(settings Settings, path string) (key []byte, made bool, err error) {
 	if settings.Key != "" {
 		key, _ = parseKey(settings.Key)
@@ -106,7 +114,7 @@ func findKey(settings Settings, path string) (key []byte, made bool, err error) 
 	if errors.Is(err, fs.ErrNotExist) {
 		key = make([]byte, keySize)
 		_, _ = rand.Read(key) // never fails
-		return key, true, writeHex(path, key)
+		return key, true, nil
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("read the audit key: %w", err)

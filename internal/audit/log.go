@@ -38,10 +38,35 @@ func Open(s store.Store, settings Settings, dataDir string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newLog(s, settings, keyed, dataDir), nil
+}
+
+// Inspect is Open for looking at a trail: it makes no key and begins no trail.
+func Inspect(ctx context.Context, s store.Store, settings Settings, dataDir string) (*Log, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	// A key that is made up here verifies nothing, and so passes only an empty trail.
+	key, _, err := findKey(settings, filepath.Join(dataDir, KeyFile))
+	if err != nil {
+		return nil, err
+	}
+	keyed := newSigner(key)
+	err = s.View(ctx, func(r store.Reader) error {
+		_, err := keyed.checkKey(r)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newLog(s, settings, keyed, dataDir), nil
+}
+
+func newLog(s store.Store, settings Settings, keyed *signer, dataDir string) *Log {
 	return &Log{
 		store: s, settings: settings, signer: keyed,
 		anchorPath: filepath.Join(dataDir, AnchorFile), appended: make(chan struct{}, 1),
-	}, nil
+	}
 }
 
 // Record appends event in a transaction of its own.

@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -61,20 +62,17 @@ func (l *Log) Query(ctx context.Context, filter Filter, visit func(Event) bool) 
 }
 
 // Follow visits the selected events, oldest first, and then each new one, until
-// visit returns false, Limit is reached or ctx ends. With Newest, it begins with
-// the newest Limit events (none, if Limit is 0) and then has no limit.
+// visit returns false, Limit is reached or ctx ends. It fails if the trail ends
+// before AfterSeq, since it would then pass over new records in silence.
 func (l *Log) Follow(ctx context.Context, filter Filter, visit func(Event) bool) error {
-	if filter.Newest {
-		start, err := l.tailStart(ctx, filter)
-		if err != nil {
-			return err
-		}
-		filter.AfterSeq, filter.Newest, filter.Limit = start, false, 0
-	}
+	filter.Newest = false
 	for more := true; ; {
 		head, err := l.latest(ctx)
 		if err != nil {
 			return err
+		}
+		if head.seq < filter.AfterSeq {
+			return fmt.Errorf("the trail ends at record %d, not after %d; if it has lost records, `elfbot audit verify` says so", head.seq, filter.AfterSeq)
 		}
 		err = l.query(ctx, filter, head, func(event Event) bool {
 			filter.Limit--
@@ -84,26 +82,13 @@ func (l *Log) Follow(ctx context.Context, filter Filter, visit func(Event) bool)
 		if err != nil || !more {
 			return err
 		}
-		filter.AfterSeq = max(filter.AfterSeq, head.seq)
+		filter.AfterSeq = head.seq
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(followInterval):
 		}
 	}
-}
-
-// tailStart returns the number after which the newest Limit events come.
-func (l *Log) tailStart(ctx context.Context, filter Filter) (int64, error) {
-	head, err := l.latest(ctx)
-	start := max(head.seq, filter.AfterSeq)
-	if err == nil && filter.Limit > 0 {
-		err = l.query(ctx, filter, head, func(event Event) bool {
-			start = event.Seq - 1
-			return true
-		})
-	}
-	return start, err
 }
 
 // latest returns the head or, if that is damaged, the last record.

@@ -131,9 +131,12 @@ func TestFollow(t *testing.T) {
 			}))
 			return events
 		}
-		got := fmt.Sprint(seqs(follow(audit.Filter{AfterSeq: 1, Limit: 4}, 100)), seqs(follow(audit.Filter{Newest: true, Limit: 2}, 4)))
+		got := fmt.Sprint(seqs(follow(audit.Filter{AfterSeq: 1, Limit: 4}, 100)), seqs(follow(audit.Filter{AfterSeq: 5}, 4)))
 		if want := "[2 3 4 5] [6 7 8 9]"; got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+		if log.Follow(t.Context(), audit.Filter{AfterSeq: 100}, func(audit.Event) bool { return false }) == nil {
+			t.Error("followed from past the end of the trail")
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		if err := log.Follow(ctx, audit.Filter{}, func(audit.Event) bool { cancel(); return true }); !errors.Is(err, context.Canceled) {

@@ -3,6 +3,8 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"elfbot/store"
@@ -26,7 +28,7 @@ const (
 	CutOff Fault = "cut_off"
 	// RolledBack: the trail contradicts the anchor.
 	RolledBack Fault = "rolled_back"
-	// Noted: an earlier loss is on record as a Gap.
+	// Noted: an earlier loss is on record as a Gap, and not acknowledged.
 	Noted Fault = "gap"
 )
 
@@ -50,6 +52,8 @@ type Report struct {
 	Anchored int64 `json:"anchored"`
 	// Problems holds the first hundred.
 	Problems []Problem `json:"problems,omitempty"`
+	// Acknowledged holds the gaps that someone has accounted for.
+	Acknowledged []Problem `json:"acknowledged,omitempty"`
 }
 
 // OK reports whether the trail is intact.
@@ -68,7 +72,7 @@ func (l *Log) Verify(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	walk := chain{Report: report, signer: l.signer, linked: true}
+	walk := chain{Report: report, signer: l.signer, linked: true, gaps: map[int64]string{}}
 	for span := (store.Span{}); ; {
 		var floor mark
 		var page []store.Row[[]byte]
@@ -95,6 +99,9 @@ func (l *Log) Verify(ctx context.Context) (Report, error) {
 			walk.step(row.Key, row.Value)
 			span.After = row.Key
 		}
+	}
+	for _, seq := range slices.Sorted(maps.Keys(walk.gaps)) {
+		walk.add(Noted, seq, "%s", walk.gaps[seq])
 	}
 	switch {
 	case walk.at.seq < head.seq:
@@ -148,6 +155,8 @@ type chain struct {
 	at     mark
 	// linked is whether at is trusted, so that one fault is not reported twice.
 	linked bool
+	// gaps describes each Gap that has not been acknowledged so far.
+	gaps map[int64]string
 }
 
 func (c *chain) step(key string, raw []byte) {
@@ -177,7 +186,9 @@ func (c *chain) step(key string, raw []byte) {
 	case linked && record(raw).previous() != previous:
 		c.add(Reordered, seq, "record %d was not written after the record that now precedes it", seq)
 	case event.Type == Gap:
-		c.add(Noted, seq, "record %d, of %s, notes that %s", seq, event.Time.Format(time.RFC3339), event.Detail)
+		c.gaps[seq] = fmt.Sprintf("record %d, of %s, notes that %s", seq, event.Time.Format(time.RFC3339), event.Detail)
+	case event.Type == GapAcknowledged:
+		c.settle(event)
 	}
 	c.at.record, c.linked = record(raw).signature(), true
 }
