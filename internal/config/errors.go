@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
 	"elfbot/internal/mask"
-	"elfbot/internal/team"
-	"elfbot/tool"
 )
 
 // explain puts the file's name before each line of an error.
@@ -40,6 +37,10 @@ func describeSyntax(syntax toml.ParseError) string {
 	case slices.ContainsFunc([]string{"token", "key", "password", "url"}, func(end string) bool { return strings.HasSuffix(key, end) }):
 		// The parser's own message would quote the secret.
 		problem = `cannot be read; put the value in straight double quotes, once`
+	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexadecimal digits"):
+		problem += `; put text with backslashes in single quotes, as in 'C:\work'`
+	case strings.Contains(problem, "UTF-8"):
+		problem += `; save the file as UTF-8`
 	case strings.HasPrefix(problem, "expected value"):
 		problem += `; put text in double quotes`
 	}
@@ -47,61 +48,4 @@ func describeSyntax(syntax toml.ParseError) string {
 		problem = syntax.LastKey + ": " + problem
 	}
 	return fmt.Sprintf("line %d: %s", syntax.Position.Line, problem)
-}
-
-func unknownKeys(keys []toml.Key) error {
-	var problems []error
-	var last toml.Key
-	for _, key := range keys {
-		if len(last) > 0 && len(key) > len(last) && slices.Equal(key[:len(last)], last) {
-			continue
-		}
-		last = key
-		known := keysOf(sectionAt(key[:len(key)-1]))
-		problems = append(problems, tool.BadField(key.String(), "is not a setting; remove it, or use one of: %s", strings.Join(known, ", ")))
-	}
-	return errors.Join(problems...)
-}
-
-// Layout is the shape of the config file.
-type Layout struct {
-	Config
-	Channels map[string]team.Settings `toml:"channels"`
-}
-
-// sectionAt returns the type that holds the keys under path.
-func sectionAt(path toml.Key) reflect.Type {
-	section := reflect.TypeFor[Layout]()
-	for _, name := range path {
-		if section.Kind() == reflect.Map {
-			section = section.Elem()
-		} else {
-			for _, field := range settingsOf(section) {
-				if field.Tag.Get("toml") == name {
-					section = field.Type
-				}
-			}
-		}
-		for section.Kind() == reflect.Pointer || section.Kind() == reflect.Slice {
-			section = section.Elem()
-		}
-	}
-	return section
-}
-
-func settingsOf(section reflect.Type) []reflect.StructField {
-	if section.Kind() != reflect.Struct {
-		return nil
-	}
-	return slices.DeleteFunc(reflect.VisibleFields(section), func(field reflect.StructField) bool {
-		tag := field.Tag.Get("toml")
-		return tag == "" || tag == "-"
-	})
-}
-
-func keysOf(section reflect.Type) (keys []string) {
-	for _, field := range settingsOf(section) {
-		keys = append(keys, field.Tag.Get("toml"))
-	}
-	return keys
 }

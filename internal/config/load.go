@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,7 +40,7 @@ func DataDir(path string) (string, error) {
 		DataDir string `toml:"data_dir"`
 	}
 	_, err = toml.Decode(source.text, &file)
-	return source.dataDir(file.DataDir), source.explain(err)
+	return source.dataDir(file.DataDir), source.explain(cmp.Or(err, checkPath("data_dir", file.DataDir)))
 }
 
 // source is a config file's text, and where it came from.
@@ -46,31 +48,49 @@ type source struct {
 	path, text, home string
 }
 
-func locate(path string) (source, error) {
-	home, err := homeDir()
+// Where returns the file that Load would read.
+func Where(path string) (string, error) {
+	path, err := filepath.Abs(cmp.Or(path, os.Getenv("ELFBOT_CONFIG"), DefaultPath()))
+	return realPath(path), err
+}
+
+func locate(path string) (s source, err error) {
+	if s.home, err = homeDir(); err != nil {
+		return s, err
+	}
+	if s.path, err = Where(path); err != nil {
+		return s, err
+	}
+	named := cmp.Or(path, os.Getenv("ELFBOT_CONFIG"))
+	s.text, err = readText(cmp.Or(named, s.path))
+	if err != nil && (named != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return s, fmt.Errorf("cannot read the config: %w", err)
+	}
+	return s, nil
+}
+
+const maxFileBytes = 1 << 20
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return source{}, err
+		return "", err
 	}
-	if path == "" {
-		path = os.Getenv("ELFBOT_CONFIG")
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return "", fmt.Errorf("%s is over the limit of 1 MiB", path)
 	}
-	optional := path == ""
-	if optional {
-		path = DefaultPath()
-	}
-	raw, err := os.ReadFile(path)
-	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
-		return source{}, fmt.Errorf("cannot read the config: %w", err)
-	}
-	text, _, decodeErr := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	path, err = filepath.Abs(path)
-	return source{path: realPath(path), text: string(text), home: home}, errors.Join(decodeErr, err)
+	return string(text), err
 }
 
 func (s source) load() (*Config, error) {
 	var root toml.Primitive
 	meta, err := toml.Decode(s.text, &root)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkShape(meta); err != nil {
 		return nil, err
 	}
 	file := struct {
@@ -94,9 +114,6 @@ func (s source) load() (*Config, error) {
 			return nil, err
 		}
 		c.Channels = append(c.Channels, channel)
-	}
-	if err := unknownKeys(meta.Undecoded()); err != nil {
-		return nil, err
 	}
 	for name, agent := range c.Agents {
 		agent.Name = name

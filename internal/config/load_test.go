@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,13 +22,8 @@ func written(t *testing.T, text string) string {
 }
 
 func TestTheExampleLoadsAsItIsAndWithEveryKeyUncommented(t *testing.T) {
-	example, err := os.ReadFile("../../config.example.toml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	uncommented := regexp.MustCompile(`(?m)^# ([a-z_.]+ = |\[[a-z])`).ReplaceAll(example, []byte("$1"))
-	for _, text := range [][]byte{example, uncommented} {
-		c, err := Load(written(t, string(text)))
+	for _, text := range examples(t) {
+		c, err := Load(written(t, text))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -77,27 +71,38 @@ func TestAWrongConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 	const channel = "[telegram]\ntoken = \"1:a\"\n[channels.ops]\nplatform = \"telegram\"\n"
 	t.Setenv("TELEGRAM_BOT_TOKEN", "")
 	for text, want := range map[string][]string{
-		"[gate]\ntimout = \"5m\"":                           {"gate.timout", "timeout"},
-		"[gaet]\ntimeout = \"5m\"":                          {"gaet", "gate"},
-		"[gate]\ntimeout = 300":                             {"gate.timeout", `"5m"`},
-		"[gate]\nmax_pending = \"five\"":                    {"gate.max_pending", "integer"},
-		"[gate]\npermission_mode = \"yolo\"":                {"gate.permission_mode", "acceptEdits"},
-		"[autonomy]\nlevel = full":                          {"line 2", "quotes"},
-		"language = “ko”":                                   {"line 1", "straight"},
-		"language = \"tlh\"":                                {"language", `"ko"`},
-		"[promote]\nrules = { deletes = \"block\" }":        {"promote.rules.deletes", "destructive"},
-		"[promote]\nrules = { destructive = \"ignore\" }":   {"promote.rules.destructive", "require_human"},
-		"[server]\nlisten = \"8733\"":                       {"server.listen", "127.0.0.1:8733"},
-		"workspace = \"missing\"":                           {"workspace", "create it"},
-		"[telegram]\ntoken = 123456:hunter2hunter2":         {"telegram.token", "quotes"},
-		"[telegram]\ntoken_env = \"123456:hunter2hunter2\"": {"telegram.token_env", "use telegram.token"},
-		"[telegram]\ntoken_env = \"NOT_SET_ANYWHERE\"":      {"telegram.token_env", "export"},
-		channel + "chat = \"@ops\"":                         {"channels.ops.chat", "numeric id"},
-		channel + "chat = 1\nadmins = [\"@ann\"]":           {"channels.ops.admins", "numeric id"},
-		channel + "chat = 1\nautonomy.levle = \"full\"":     {"channels.ops.autonomy.levle", "level"},
-		"[channels.ops]\nplatform = \"telegram\"\nchat = 1": {"channels.ops.platform", "TELEGRAM_BOT_TOKEN"},
-		"[agents.ci]\ntoken = \"t\"\nchannel = \"ops\"":     {"agents.ci.channel", "[channels.ops]"},
-		"[agents.ci]": {"agents.ci.token", "token_env"},
+		"[gate]\ntimout = \"5m\"":                                    {"gate.timout", "timeout"},
+		"[gaet]\ntimeout = \"5m\"":                                   {"gaet", "gate"},
+		"[gate]\ntimeout = 300":                                      {"gate.timeout", `"5m"`},
+		"[gate]\nmax_pending = \"five\"":                             {"gate.max_pending", "integer"},
+		"[gate]\npermission_mode = \"yolo\"":                         {"gate.permission_mode", "acceptEdits"},
+		"[autonomy]\nlevel = full":                                   {"line 2", "quotes"},
+		"language = “ko”":                                            {"line 1", "straight"},
+		"language = \"tlh\"":                                         {"language", `"ko"`},
+		"[promote]\nrules = { deletes = \"block\" }":                 {"promote.rules.deletes", "destructive"},
+		"[promote]\nrules = { destructive = \"ignore\" }":            {"promote.rules.destructive", "require_human"},
+		"[server]\nlisten = \"8733\"":                                {"server.listen", "127.0.0.1:8733"},
+		"workspace = \"missing\"":                                    {"workspace", "create it"},
+		"[telegram]\ntoken = 123456:hunter2hunter2":                  {"telegram.token", "quotes"},
+		"[telegram]\ntoken_env = \"123456:hunter2hunter2\"":          {"telegram.token_env", "use telegram.token"},
+		"[telegram]\ntoken_env = \"NOT_SET_ANYWHERE\"":               {"telegram.token_env", "export"},
+		channel + "chat = \"@ops\"":                                  {"channels.ops.chat", "numeric id"},
+		channel + "chat = 1\nadmins = [\"@ann\"]":                    {"channels.ops.admins", "numeric id"},
+		channel + "chat = 1\nautonomy.levle = \"full\"":              {"channels.ops.autonomy.levle", "level"},
+		"[channels.ops]\nplatform = \"telegram\"\nchat = 1":          {"channels.ops.platform", "TELEGRAM_BOT_TOKEN"},
+		"[agents.ci]\ntoken = \"t\"\nchannel = \"ops\"":              {"agents.ci.channel", "[channels.ops]"},
+		"[Channels.ops]\nplatform = \"terminal\"":                    {"Channels", "write channels"},
+		"[gate]\nmax-pending = 2":                                    {"gate.max-pending", "write max_pending"},
+		"[server]\nworkspace = \"/srv\"":                             {"server.workspace", "above"},
+		"[promote]\nrules = \"block\"":                               {"promote.rules", "[promote.rules]"},
+		"[[channels]]\nplatform = \"terminal\"":                      {"channels", "is a section"},
+		"[[agents.ci]]\ntoken = \"t\"":                               {"agents.ci", "[agents.ci]"},
+		channel + "chat = 1\nadmins = 111":                           {"channels.ops.admins", "brackets"},
+		"data_dir = \"$HOME/elfbot\"":                                {"data_dir", "~/"},
+		"autonomy.forbidden_paths = [\"${HOME}/tax\"]":               {"autonomy.forbidden_paths", "not expanded"},
+		`workspace = "C:\Users\ann"`:                                 {"line 1", "single quotes"},
+		"# caf\xe9":                                                  {"line 1", "save the file as UTF-8"},
+		"[agents.ci]":                                                {"agents.ci.token", "token_env"},
 		"[agents.a]\ntoken = \"same\"\n[agents.b]\ntoken = \"same\"": {"agents.b.token", "its own"},
 	} {
 		c, err := Load(written(t, text))

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/team"
 	"elfbot/tool"
 )
 
@@ -59,7 +60,38 @@ func (s source) dataDir(given string) string {
 	return s.absolute(cmp.Or(given, filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), "~/.local/state"), "elfbot")))
 }
 
+// checkPath refuses a path that leans on a shell, which would be taken for a directory's name.
+func checkPath(key, path string) error {
+	if strings.HasPrefix(path, "$") || strings.HasPrefix(path, "%") || strings.Contains(path, "${") || strings.Contains(path, "/$USER") {
+		return tool.BadField(key, `is %q, but variables are not expanded; write the path out, or begin it with "~/"`, path)
+	}
+	return nil
+}
+
+func (c *Config) checkPaths() error {
+	problem := checkPath("data_dir", c.DataDir)
+	note := func(key string, paths ...string) {
+		for _, path := range paths {
+			problem = cmp.Or(problem, checkPath(key, path))
+		}
+	}
+	rules := func(section string, r team.Rules) {
+		note(section+"workspace", r.Workspace)
+		note(section+"autonomy.allowed_roots", r.Autonomy.AllowedRoots...)
+		note(section+"autonomy.forbidden_paths", r.Autonomy.ForbiddenPaths...)
+	}
+	note("workspace_roots", c.WorkspaceRoots...)
+	rules("", c.Rules)
+	for _, channel := range c.Channels {
+		rules("channels."+channel.Name+".", channel.Rules)
+	}
+	return problem
+}
+
 func (s source) settlePaths(c *Config) error {
+	if err := c.checkPaths(); err != nil {
+		return err
+	}
 	current, err := os.Getwd()
 	if err != nil {
 		return fmt.Errorf("cannot find the current directory: %w", err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/mask"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
@@ -66,6 +67,28 @@ func (c *Config) Prepare() error {
 		err = errors.Join(c.validate(c.connected()), c.checkTokensDiffer())
 	}
 	return source{path: c.Path}.explain(err)
+}
+
+// LoadForStore is Load, with only the secrets that the store and the audit trail need.
+func LoadForStore(path string) (*Config, error) {
+	c, err := Load(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, secret := range c.secrets() {
+		// Without its key the trail is closed, but the store can still be backed up.
+		if problem := secret.resolve(); strings.HasPrefix(secret.key, "store.") {
+			err = errors.Join(err, problem)
+		}
+	}
+	return c, source{path: c.Path}.explain(err)
+}
+
+// HoldsSecrets reports whether any secret is set. Before Prepare, those are the file's own.
+func (c *Config) HoldsSecrets() bool {
+	return slices.ContainsFunc(c.secrets(), func(s secret) bool {
+		return *s.value != "" && (!strings.HasSuffix(s.key, "url") || mask.Secrets(*s.value) != *s.value)
+	})
 }
 
 func (c *Config) checkTokensDiffer() error {
