@@ -1,5 +1,97 @@
 package app
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
 
-func (a *App) openOperations(context.Context) error { return nil }
+	"elfbot/client"
+	"elfbot/internal/audit"
+	"elfbot/internal/config"
+	"elfbot/internal/records"
+	"elfbot/internal/socket"
+	"elfbot/internal/team"
+	"elfbot/store"
+)
+
+// ErrNoStore is wrapped by OpenRecords's error when no daemon has made the embedded store.
+var ErrNoStore = errors.New("there is no store")
+
+func (a *App) openOperations(context.Context) error {
+	daemon := new(records.Daemon)
+	if box := a.pipeline.Sandbox; box != nil {
+		daemon.Sandbox, daemon.Confinement = box.Name(), box.Confinement()
+	} else {
+		daemon.NoSandbox = a.pipeline.NoSandbox.Error()
+	}
+	trail := func(context.Context) (*audit.Log, error) { return a.audit, nil }
+	a.routes = append(a.routes, records.Routes(records.Local{Store: a.store, Trail: trail, Team: a.team, Daemon: daemon}, a.log)...)
+	return nil
+}
+
+// running reports whether a daemon listens in a data directory.
+func running(ctx context.Context, dataDir string) (bool, error) {
+	connection, err := socket.Dial(ctx, dataDir)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return false, fmt.Errorf("%s is closed to this user; run the command as the daemon's user", dataDir)
+	case err != nil:
+		return false, nil
+	}
+	return true, connection.Close()
+}
+
+// OpenRecords reaches the records of the config at path: through the daemon if
+// one runs, and otherwise in the store. An embedded store is then locked until Close.
+func OpenRecords(ctx context.Context, path string) (records.Records, error) {
+	dataDir, err := config.DataDir(path)
+	if err != nil {
+		return nil, err
+	}
+	if up, err := running(ctx, dataDir); up || err != nil {
+		return records.Remote{Daemon: client.NewLocal(dataDir)}, err
+	}
+	c, err := config.LoadForStore(path)
+	if err != nil {
+		return nil, err
+	}
+	file := filepath.Join(dataDir, store.FileName)
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) && !c.Store.Shared() {
+		return nil, fmt.Errorf("%w at %s; `elfbot serve` makes one, or name another config with --config", ErrNoStore, file)
+	}
+	return openLocal(ctx, c)
+}
+
+func openLocal(ctx context.Context, c *config.Config) (records.Local, error) {
+	db, err := store.Open(ctx, c.Store, c.DataDir, slog.New(slog.DiscardHandler))
+	trail := func(ctx context.Context) (*audit.Log, error) { return audit.Inspect(ctx, db, c.Audit, c.DataDir) }
+	return records.Local{Store: db, Trail: trail, Team: team.NewDirectory(c.Setup())}, err
+}
+
+// Import restores a backup into the empty store of the config at path, and
+// returns that store, open.
+func Import(ctx context.Context, path string, backup io.Reader) (records.Records, error) {
+	c, err := config.LoadForStore(path)
+	if err != nil {
+		return nil, err
+	}
+	switch up, err := running(ctx, c.DataDir); {
+	case err != nil:
+		return nil, err
+	case up:
+		return nil, errors.New("the daemon is running; stop it before an import")
+	}
+	local, err := openLocal(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Import(ctx, local.Store, backup); err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	return local, nil
+}

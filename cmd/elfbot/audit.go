@@ -1,0 +1,186 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/client"
+	"elfbot/internal/audit"
+	"elfbot/internal/config"
+	"elfbot/internal/mask"
+	"elfbot/internal/records"
+	"elfbot/tool"
+)
+
+func auditCommand(g *globals) *cobra.Command {
+	l := lister{globals: g}
+	var since, until string
+	var types []string
+	var follow bool
+	outcomes := []tool.Status{tool.Pending, tool.Running, tool.Allowed, tool.Done, tool.Denied, tool.Expired, tool.Cancelled, tool.Interrupted, tool.Failed}
+	command := &cobra.Command{
+		Use:   "audit",
+		Short: "List the audit trail, oldest first",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			problems := []error{readMoment("--since", since, &l.filter.Since), readMoment("--until", until, &l.filter.Until)}
+			if l.filter.Outcome != "" {
+				problems = append(problems, among("--outcome", l.filter.Outcome, outcomes))
+			}
+			for _, name := range types {
+				l.filter.Types = append(l.filter.Types, audit.Type(name))
+				problems = append(problems, among("--type", audit.Type(name), audit.Types()))
+			}
+			if cmd.Flags().Changed("last") && l.last < 1 {
+				problems = append(problems, errors.New("--last: must be 1 or more"))
+			}
+			if err := errors.Join(problems...); err != nil {
+				return err
+			}
+			l.out = bufio.NewWriter(os.Stdout)
+			err := g.withRecords(cmd.Context(), func(kept records.Records) error { return l.list(cmd.Context(), kept) })
+			if err = errors.Join(err, l.out.Flush()); err != nil || !follow {
+				return err
+			}
+			return l.follow(cmd.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&since, "since", "", "from this `TIME` on: 2h, 7d, 2027-01-31, '2027-01-31 09:30' or RFC 3339")
+	flags.StringVar(&until, "until", "", "before this `TIME`")
+	flags.StringVar(&l.filter.Agent, "agent", "", "only this agent's calls")
+	flags.StringVar(&l.filter.Person, "person", "", "only this person's decisions: an id, platform:id or a name")
+	flags.StringVar(&l.filter.Channel, "channel", "", "only this channel")
+	flags.StringVar((*string)(&l.filter.Outcome), "outcome", "", "only records that left a call in this status, such as denied")
+	flags.StringSliceVar(&types, "type", nil, "only these types of event")
+	flags.Int64Var(&l.filter.AfterSeq, "after", 0, "only records after this `NUMBER`")
+	flags.IntVarP(&l.last, "last", "n", 0, "only the newest `COUNT` records")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on with new records, also across restarts of the daemon")
+	command.MarkFlagsMutuallyExclusive("follow", "until")
+	offer(command, "outcome", outcomes...)
+	offer(command, "type", audit.Types()...)
+	command.AddCommand(verifyCommand(g), acknowledgeCommand(g))
+	return command
+}
+
+func among[T ~string](flag string, value T, choices []T) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%s: %q is not one of %q", flag, value, choices)
+}
+
+// readMoment takes an age or a date. A date without a zone is in local time.
+func readMoment(flag, text string, moment *time.Time) (err error) {
+	if text == "" {
+		return nil
+	}
+	if age, err := tool.ParseDuration(text); err == nil {
+		*moment = time.Now().Add(-age.Std())
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if *moment, err = time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s: %q is not a time; write one like 2h, 7d, 2027-01-31 or '2027-01-31 09:30'", flag, text)
+}
+
+// lister prints events. Its filter moves past each, so that none is printed twice.
+type lister struct {
+	*globals
+	filter audit.Filter
+	last   int
+	out    *bufio.Writer
+}
+
+func (l *lister) list(ctx context.Context, kept records.Records) error {
+	if l.last > 0 {
+		newest := l.filter
+		newest.Newest, newest.Limit = true, l.last
+		err := kept.Events(ctx, records.Selection{Filter: newest}, func(event audit.Event) error {
+			l.filter.AfterSeq, l.filter.Limit = event.Seq-1, l.last
+			return nil
+		})
+		// An unreadable record is reported by the listing that follows.
+		if err != nil && l.filter.Limit == 0 {
+			return err
+		}
+	}
+	return kept.Events(ctx, records.Selection{Filter: l.filter}, l.print)
+}
+
+// follow prints new events until ctx ends.
+func (l *lister) follow(ctx context.Context) error {
+	daemon, err := l.admin()
+	if err != nil {
+		return err
+	}
+	c, err := config.LoadForStore(l.configPath)
+	shared := err == nil && c.Store.Shared()
+	stream := func(kept records.Records) error {
+		l.filter.Limit = 0
+		return kept.Events(ctx, records.Selection{Filter: l.filter, Follow: true}, func(event audit.Event) error {
+			return cmp.Or(l.print(event), l.out.Flush())
+		})
+	}
+	for toldAt := int64(-1); ; {
+		if shared {
+			err = l.withRecords(ctx, stream)
+		} else {
+			// Holding the embedded store open would keep the daemon from starting.
+			err = stream(records.Remote{Daemon: daemon})
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case !errors.Is(err, client.ErrUnreachable):
+			return err
+		case !shared && toldAt != l.filter.AfterSeq:
+			toldAt = l.filter.AfterSeq
+			fmt.Fprintln(os.Stderr, "elfbot: waiting for the daemon to start")
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
+func (l *lister) print(event audit.Event) error {
+	l.filter.AfterSeq = event.Seq
+	if l.json {
+		return printJSON(l.out, event)
+	}
+	_, err := fmt.Fprintln(l.out, mask.Visible(describeEvent(event)))
+	return err
+}
+
+// describeEvent quotes outside text, so that it cannot pass for another field or record.
+func describeEvent(event audit.Event) string {
+	var line strings.Builder
+	fmt.Fprintf(&line, "%d %s %-8s %s", event.Seq, event.Time.Local().Format(time.DateTime), event.Severity, event.Type)
+	var person string
+	if event.User.ID != "" {
+		person = strings.TrimSpace(event.User.Key() + " " + event.User.Name)
+	}
+	for _, field := range [][2]string{
+		{"outcome", string(event.Outcome)}, {"agent", event.Agent}, {"call", event.Call}, {"subject", event.Subject},
+		{"rule", strings.Trim(string(event.Layer)+"/"+event.Rule, "/")}, {"person", person}, {"detail", event.Detail},
+	} {
+		switch name, value := field[0], field[1]; {
+		case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '=' }):
+			fmt.Fprintf(&line, " %s=%q", name, value)
+		case value != "":
+			fmt.Fprintf(&line, " %s=%s", name, value)
+		}
+	}
+	return line.String()
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/internal/config"
+)
+
+func configCommand(g *globals) *cobra.Command {
+	schema := &cobra.Command{
+		Use:   "schema",
+		Short: "Print the config's JSON Schema, for editors",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			encoder := json.NewEncoder(os.Stdout)
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(config.Schema())
+		},
+	}
+	return group("config", "Check the config, or print its schema", configCheckCommand(g), schema)
+}
+
+func configCheckCommand(g *globals) *cobra.Command {
+	var fileOnly bool
+	command := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Read the config as the daemon would, and print what it comes to; connects to nothing",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				g.configPath = args[0]
+			}
+			c, err := config.Load(g.configPath)
+			if err == nil && !fileOnly {
+				err = c.Prepare()
+			}
+			if err != nil {
+				return err
+			}
+			text := c.Path + " is valid\n"
+			if _, err := os.Stat(c.Path); err != nil {
+				text = "there is no " + c.Path + ", so the defaults apply\n"
+			}
+			text += "data_dir: " + c.DataDir + "\n"
+			for _, channel := range c.Channels {
+				where := fmt.Sprint(channel.Platform, " ", channel.Chat)
+				if channel.Chat == "" {
+					where = "the terminal, or the chat that /pair chooses"
+				}
+				text += fmt.Sprintf("channel %s: %s, on %s\n", channel.Name, where, channel.Workspace)
+			}
+			return show(g, c.Effective(), text)
+		},
+	}
+	command.Flags().BoolVar(&fileOnly, "file-only", false, "do not ask for the variables and workspaces that the file names")
+	return command
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/internal/app"
+	"elfbot/internal/doctor"
+)
+
+type diagnosis struct {
+	OK       bool             `json:"ok"`
+	Findings []doctor.Finding `json:"findings"`
+}
+
+func doctorCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Try each part of the set-up, and say how to fix what fails",
+		Long: "Try each part of the set-up, and say how to fix what fails. The status is 1 if anything does.\n" +
+			"Run it as the daemon's user, with the daemon's environment. The daemon may be running.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings := app.Diagnose(cmd.Context(), g.configPath)
+			if cmd.Context().Err() != nil {
+				return exitError{status: exitInterrupted}
+			}
+			healthy := !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Fail })
+			if err := show(g, diagnosis{healthy, findings}, describeFindings(findings)); err != nil || healthy {
+				return err
+			}
+			return exitError{status: 1}
+		},
+	}
+}
+
+func describeFindings(findings []doctor.Finding) string {
+	const indent = "\n      "
+	var text strings.Builder
+	for _, finding := range findings {
+		status := string(finding.Status)
+		if finding.Status == doctor.Fail {
+			status = strings.ToUpper(status)
+		}
+		fmt.Fprintf(&text, "%-4s  %s: %s", status, finding.Subject, strings.ReplaceAll(finding.Detail, "\n", indent))
+		if finding.Fix != "" {
+			text.WriteString(indent + "fix: " + finding.Fix)
+		}
+		text.WriteString("\n")
+	}
+	return text.String()
+}

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/doctor"
+	"elfbot/internal/fake/openaifake"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// diagnosed returns doctor's findings, a line each, having checked what holds for all of them.
+func diagnosed(b *testbed.Bot) string {
+	b.T.Helper()
+	out := b.CLI("doctor", "--json")
+	var report struct {
+		OK       bool
+		Findings []doctor.Finding
+	}
+	if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil {
+		b.T.Fatalf("%+v: %v", out, err)
+	}
+	var text strings.Builder
+	for _, f := range report.Findings {
+		if fmt.Fprintf(&text, "%s %s: %s | %s\n", f.Status, f.Subject, f.Detail, f.Fix); f.Fix == "" && (f.Status == doctor.Fail || f.Status == doctor.Warn) {
+			b.T.Errorf("no fix for %+v", f)
+		}
+	}
+	failed := slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Status == doctor.Fail })
+	if report.OK == failed || (out.Status != 0) != failed {
+		b.T.Errorf("status %d and ok = %t for:\n%s", out.Status, report.OK, &text)
+	}
+	testbed.Lacks(b.T, out.Stdout+out.Stderr, b.Service.Token(), testbed.Token, openaifake.Key)
+	return text.String()
+}
+
+const brokenSandbox = "[security.sandbox]\nbackend = 'docker'\ndocker = { image = 'x', engine = 'no-such-engine' }"
+
+func guardianAt(model *openaifake.Server) string {
+	return fmt.Sprintf("[guardian]\nmodel = 'm'\nbase_url = %q\napi_key = %q\n", model.URL, openaifake.Key)
+}
+
+func TestDoctorPassesAGoodSetUpAndDisturbsNothing(t *testing.T) {
+	testbed.OnBothPlatforms(t, func(t *testing.T, options testbed.Options) {
+		model := openaifake.New(t)
+		model.Always(openaifake.Risk("low", "harmless"))
+		options.Sections = guardianAt(model)
+		b := testbed.New(t, options)
+		found := diagnosed(b)
+		testbed.Contains(t, found, "skip daemon", "ok "+b.Platform+" chat "+b.Chat.ID, "ok guardian", "confines a test command")
+		testbed.Lacks(t, found, "fail ")
+		if left, _ := os.ReadDir(b.Dir); len(left) != 3 || len(model.Requests()) != 1 {
+			t.Errorf("doctor made %d requests to the model, and left %v", len(model.Requests()), left)
+		}
+
+		b.Start()
+		prompt := b.Ask(client.Bash("touch made"))
+		logged := b.Log()
+		found = diagnosed(b)
+		testbed.Contains(t, found, "daemon: running", "ok store", "ok audit", "ok server.listen")
+		testbed.Lacks(t, found, "fail ")
+		if news := strings.TrimPrefix(b.Log(), logged); strings.Contains(news, "level=WARN") || len(b.Service.Posts(b.Chat)) != 1 {
+			t.Errorf("the daemon or the chat noticed: %s", news)
+		}
+		b.Press(prompt, testbed.Approver, testbed.Yes)
+		b.Expect(prompt.Call, tool.Done)
+	})
+}
+
+func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
+	testbed.OnBothPlatforms(t, func(t *testing.T, options testbed.Options) {
+		model := openaifake.New(t)
+		model.Always(openaifake.Failure(401, "wrong key "+openaifake.Key))
+		options.Redis, options.Deaf = true, true
+		options.Sections = guardianAt(model) + "[agents.other]\ntoken_env = 'OTHER_TOKEN'\n" + brokenSandbox
+		b := testbed.New(t, options)
+		b.Service.RemoveBot(b.Chat)
+		squatter, err := net.Listen("tcp", b.Address)
+		if err != nil || os.Chmod(b.ConfigPath, 0o644) != nil || b.Store.Client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err() != nil {
+			t.Fatal("cannot break the set-up")
+		}
+		defer squatter.Close()
+		testbed.Contains(t, diagnosed(b), "chmod 600", "OTHER_TOKEN, which is not set", "fail store: Redis may evict", "fail server.listen",
+			"warn "+b.Platform, "fail "+b.Platform+" chat", "fail guardian", "fail sandbox")
+	})
+}
+
+func TestDoctorReportsTheDaemonsOwnSandboxAndABrokenConfig(t *testing.T) {
+	t.Parallel()
+	b := testbed.Start(t, testbed.Options{Sections: brokenSandbox})
+	b.Sections = "[store]\nredis_url = 'redis://:hunter2hunter2@" + b.Address + "'\ntimeout = '200ms'"
+	b.WriteConfig()
+	testbed.Contains(t, diagnosed(b), "fail daemon: running, but no sandbox works")
+	b.Kill()
+	found := diagnosed(b)
+	testbed.Contains(t, found, "fail store")
+	testbed.Lacks(t, found, "hunter2")
+	b.Sections = "[gate]\ntimout = '5m'"
+	b.WriteConfig()
+	testbed.Contains(t, diagnosed(b), "fail config", "gate.timout")
+}

@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"elfbot/internal/testbed"
+)
+
+// converse runs init at a terminal, and types each answer once its question shows.
+func converse(b *testbed.Bot, dialogue ...[2]string) (screen string, status int) {
+	must := func(err error) {
+		if err != nil {
+			b.T.Fatalf("%v, after:\n%s", err, screen)
+		}
+	}
+	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	must(err)
+	keyboard := os.NewFile(uintptr(fd), "keyboard")
+	defer keyboard.Close()
+	must(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
+	must(err)
+	must(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 50, Col: 300}))
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	must(err)
+	defer tty.Close()
+	command := b.Command("init", "--api-url", b.Service.URL())
+	command.Stdin, command.Stdout, command.Stderr = tty, tty, tty
+	must(command.Start())
+	must(keyboard.SetDeadline(time.Now().Add(testbed.Patience)))
+	for _, turn := range dialogue {
+		for from, piece := len(screen), make([]byte, 1); !strings.Contains(screen[from:], turn[0]); screen += string(piece) {
+			_, err := keyboard.Read(piece)
+			must(err)
+		}
+		fmt.Fprint(keyboard, turn[1])
+	}
+	_ = command.Wait()
+	if mode, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil || mode.Lflag&unix.ECHO == 0 {
+		b.T.Error("the terminal was left without echo")
+	}
+	return screen, command.ProcessState.ExitCode()
+}
+
+func TestTheWizardAsksAgainAndNeverShowsTheToken(t *testing.T) {
+	t.Parallel()
+	b := unconfigured(t, testbed.Options{Platform: "discord"})
+	_, status := converse(b, [2]string{"directory", "\r"}, [2]string{"Language", "\x03"})
+	if _, err := os.Stat(b.ConfigPath); status != 1 || err == nil {
+		t.Fatalf("Ctrl-C gave status %d, and the config: %v", status, err)
+	}
+	screen, status := converse(b,
+		[2]string{"directory", "~\r"}, [2]string{"whole home directory", "\r"},
+		[2]string{"Language", "ko\r"},
+		[2]string{"Where", "slack\r"}, [2]string{"not one of", "Discord\r"},
+		[2]string{"not shown", "wrong.token.entirely\r"}, [2]string{"not shown", b.Service.Token() + "\r"},
+		[2]string{"oauth2/authorize?", ""})
+	if testbed.Lacks(t, screen, b.Service.Token(), "wrong.token"); status != 0 {
+		t.Fatalf("status %d after:\n%s", status, screen)
+	}
+	testbed.Contains(t, exits(b, 0, "config", "check", "--json"), `"language":"ko"`, b.Workspace)
+	testbed.Contains(t, exits(b, 0, "doctor"), "ok    discord token")
+}

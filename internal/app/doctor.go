@@ -1,0 +1,92 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"elfbot/internal/audit"
+	"elfbot/internal/config"
+	"elfbot/internal/doctor"
+	"elfbot/internal/mask"
+	"elfbot/internal/records"
+	"elfbot/internal/team"
+)
+
+// Diagnose tries each part of the set-up that the config at path describes.
+func Diagnose(ctx context.Context, path string) []doctor.Finding {
+	c, err := config.Load(path)
+	if err != nil {
+		return configFailures(err)
+	}
+	// Until Prepare, the secrets are only those in the file.
+	findings := []doctor.Finding{doctor.ConfigFile(c.Path, c.HoldsSecrets())}
+	if err := c.Prepare(); err != nil {
+		if findings[0].Status == doctor.OK {
+			findings = nil
+		}
+		findings = append(findings, configFailures(err)...)
+	}
+	data, scratch := doctor.DataDir(c.DataDir)
+	defer os.RemoveAll(scratch)
+	stored, condition := diagnoseRecords(ctx, path, c)
+	findings = append(append(findings, data), stored...)
+	up, _ := running(ctx, c.DataDir) // diagnoseRecords has reported the error
+	if !up || condition.Daemon != nil {
+		findings = append(findings, doctor.Daemon(condition.Daemon))
+	}
+	findings = append(findings, doctor.Listener(c.Server.Listen, up))
+	findings = append(findings, doctor.Run(ctx, checks(c, condition, scratch)...)...)
+
+	hide := mask.Known(c.Secrets()...)
+	for i, finding := range findings {
+		findings[i].Detail, findings[i].Fix = mask.Secrets(hide(finding.Detail)), hide(finding.Fix)
+	}
+	return findings
+}
+
+func configFailures(err error) (findings []doctor.Finding) {
+	for problem := range strings.SplitSeq(err.Error(), "\n") {
+		findings = append(findings, doctor.Failure("config", problem, "correct the file, or make one with `elfbot init`"))
+	}
+	return findings
+}
+
+// diagnoseRecords comes before the slow checks, so that an embedded store is locked only briefly.
+func diagnoseRecords(ctx context.Context, path string, c *config.Config) ([]doctor.Finding, records.Condition) {
+	kept, err := OpenRecords(ctx, path)
+	if err == nil {
+		defer kept.Close()
+		return doctor.Records(ctx, kept)
+	}
+	finding := doctor.Failure("store", err.Error(), doctor.StoreFix)
+	if errors.Is(err, ErrNoStore) {
+		if _, err := os.Stat(filepath.Join(c.DataDir, audit.AnchorFile)); err == nil {
+			finding.Detail, finding.Fix = finding.Detail+", though a daemon has run here", "restore a backup with `elfbot store import`, or set store.redis_url again"
+		} else {
+			finding = doctor.Finding{Status: doctor.Skip, Subject: "store", Detail: "the first `elfbot serve` makes it"}
+		}
+	}
+	return []doctor.Finding{finding}, records.Condition{}
+}
+
+func checks(c *config.Config, condition records.Condition, scratch string) (all []doctor.Check) {
+	quiet, directory := slog.New(slog.DiscardHandler), team.NewDirectory(c.Setup())
+	places := condition.Places
+	if places == nil {
+		places, _ = records.Places(directory.Setup(), directory.Likely) // it knows its own channels
+	}
+	for _, name := range directory.Setup().Platforms() {
+		all = append(all, doctor.Platform(NewPlatform(name, c, Console{}, quiet), places))
+	}
+	all = append(all, doctor.Guardian(c.Guardian))
+	if scratch != "" {
+		host := SandboxHost(c, nil, quiet)
+		host.StateDir = scratch
+		all = append(all, doctor.Sandboxes(c.Security.Sandbox, host))
+	}
+	return all
+}

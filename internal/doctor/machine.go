@@ -1,0 +1,74 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+func openTo(path string, bits fs.FileMode) bool {
+	info, err := os.Stat(path)
+	return err == nil && runtime.GOOS != "windows" && info.Mode()&bits != 0
+}
+
+// ConfigFile checks who can read and change a config that has loaded.
+func ConfigFile(path string, holdsSecrets bool) Finding {
+	const subject = "config"
+	switch _, err := os.Stat(path); {
+	case err != nil:
+		return Finding{Status: OK, Subject: subject, Detail: "there is no " + path + ", so the defaults apply"}
+	case openTo(path, 0o002):
+		return Finding{Fail, subject, "every user can change " + path, "chmod 600 " + path}
+	case holdsSecrets && openTo(path, 0o004):
+		return Finding{Fail, subject, "every user can read the secrets in " + path, "chmod 600 " + path}
+	}
+	return Finding{Status: OK, Subject: subject, Detail: path}
+}
+
+// DataDir tries writing where the data goes, and returns a scratch directory
+// there for the caller to remove. It does not make the data directory, which
+// would then belong to whoever ran the check.
+func DataDir(dir string) (finding Finding, scratch string) {
+	const subject = "data_dir"
+	existing := dir
+	for {
+		if _, err := os.Stat(existing); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(existing) == existing {
+			break
+		}
+		existing = filepath.Dir(existing)
+	}
+	scratch, err := os.MkdirTemp(existing, ".elfbot-doctor")
+	switch {
+	case err != nil:
+		return Finding{Fail, subject, fmt.Sprintf("cannot write in %s: %v", existing, errors.Unwrap(err)), "run as the daemon's user, give that user " + dir + ", or set another data_dir"}, ""
+	case openTo(dir, 0o022):
+		return Finding{Fail, subject, "other users can replace the files in " + dir, "chmod 700 " + dir}, scratch
+	}
+	return Finding{Status: OK, Subject: subject, Detail: dir}, scratch
+}
+
+// Listener checks the address for agents. It tries to take it only if no daemon has.
+func Listener(address string, taken bool) Finding {
+	const subject = "server.listen"
+	if address == "" {
+		return Finding{Status: Skip, Subject: subject, Detail: "not set, so there is only the socket"}
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err == nil && !taken {
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address); err == nil {
+			err = listener.Close()
+		}
+	}
+	switch {
+	case err != nil:
+		return Finding{Fail, subject, err.Error(), "stop what uses the address, or choose another"}
+	case !resolved.IP.IsLoopback():
+		return Finding{Warn, subject, address + " takes tokens over plain HTTP from other machines", "listen on 127.0.0.1 behind a proxy with TLS, or keep it to a private network"}
+	}
+	return Finding{Status: OK, Subject: subject, Detail: address}
+}
