@@ -49,10 +49,10 @@ func (j *job) use(ctx context.Context, call llm.ToolCall, purpose string, depth 
 	case record.Status == tool.Expired:
 		// Going on would put more questions to an empty room.
 		return "", endedBy("assistant_unanswered", "", "")
-	case record.Status == tool.Cancelled, why.Layer == tool.LayerStop:
-		return "", ending{why}
 	case why.Rule == "session_budget_breached":
 		return "", endedBy("assistant_session_spent", why.Subject, "")
+	case record.Status == tool.Cancelled, why.Layer == tool.LayerStop:
+		return "", ending{why}
 	case record.Status == tool.Allowed:
 		report, err := j.converse(ctx, &history{{Role: llm.User, Content: task}}, depth+1)
 		return keepEnds(j.hide(report.Message.Content), j.settings.MaxResultBytes), err

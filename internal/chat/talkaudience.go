@@ -38,7 +38,7 @@ func (a *audience) Show(ctx context.Context, steps []assistant.Step) bool {
 	} else {
 		err = a.platform.Edit(ctx, a.place.Chat, a.progress, message)
 	}
-	// A message that was deleted, or that the chat will not take, is not tried again.
+	// A message that was deleted, or that the chat will not take, is tried again only with news.
 	return err == nil || errors.Is(err, channels.ErrUndeliverable)
 }
 

@@ -232,3 +232,14 @@ func TestKeyGoesNowhereElse(t *testing.T) {
 		t.Errorf("a redirect gave %v after %d requests", err, len(server.Requests()))
 	}
 }
+
+func TestEveryToolCallGetsAnIDOfItsOwn(t *testing.T) {
+	server := fake.New(t)
+	const call = `{"id": "call_0", "type": "function", "function": {"name": "Read", "arguments": "{}"}}`
+	server.Script(fake.Reply{Raw: `{"choices": [{"message": {"tool_calls": [` + call + `,` + call + `]}}]}`})
+	client := New(Config{BaseURL: server.URL, Model: "test", APIKey: fake.Key}, nil)
+	reply, err := client.Complete(t.Context(), Request{Messages: []Message{{Role: User, Content: "read"}}})
+	if calls := reply.Message.ToolCalls; err != nil || len(calls) != 2 || calls[0].ID != "call_0" || calls[1].ID == calls[0].ID {
+		t.Errorf("calls = %+v, %v", calls, err)
+	}
+}
