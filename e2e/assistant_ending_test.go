@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"elfbot/internal/estop"
 	"elfbot/internal/fake/openaifake"
+	"elfbot/internal/team"
 	"elfbot/internal/testbed"
 	"elfbot/store"
 	"elfbot/tool"
@@ -142,23 +144,42 @@ func TestAnotherReplicaEndsTheRunOfADeadOne(t *testing.T) {
 	a.exchange("go on")
 }
 
+// asAnotherReplica changes the shared store while the daemon runs.
+func (a assisted) asAnotherReplica(change func(store.Tx) error) {
+	a.T.Helper()
+	db, err := store.Open(a.T.Context(), a.Store.Settings(), a.T.TempDir(), slog.New(slog.DiscardHandler))
+	if err == nil {
+		err = errors.Join(db.Update(a.T.Context(), change), db.Close())
+	}
+	if err != nil {
+		a.T.Fatal(err)
+	}
+}
+
+func TestBlockingTheRequesterEndsTheRun(t *testing.T) {
+	t.Parallel()
+	a := startAssisted(t, testbed.Options{Redis: true}, "")
+	a.request("write", writeCall("a"))
+	prompt := a.NextPrompt(a.Chat)
+	a.asAnotherReplica(func(tx store.Tx) error {
+		directory := team.NewDirectory(team.Setup{Channels: []team.Settings{{Name: "ops"}}})
+		return directory.Change(tx, "ops", func(changes *team.Changes) {
+			changes.Roles = map[string]team.Role{"telegram:" + testbed.Member: team.Blocked}
+		})
+	})
+	a.awaitStops(1, "no longer a member")
+	a.AwaitEdit(prompt, "no longer a member")
+}
+
 func TestAnEmergencyStopEndsTheRun(t *testing.T) {
 	t.Parallel()
 	a := startAssisted(t, testbed.Options{Redis: true}, unattended)
-	db, err := store.Open(t.Context(), a.Store.Settings(), t.TempDir(), slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
 	engage := func(stop estop.Stop) {
 		stop.By = tool.Person{Platform: "telegram", ID: testbed.Admin}
-		err := db.Update(t.Context(), func(tx store.Tx) error {
+		a.asAnotherReplica(func(tx store.Tx) error {
 			_, err := estop.Engage(tx, stop)
 			return err
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
 	}
 	engage(estop.Stop{Tools: []string{"Write"}})
 	a.request("write", writeCall("a"))

@@ -5,6 +5,7 @@ import (
 
 	"elfbot/internal/assistant"
 	"elfbot/internal/chat"
+	"elfbot/internal/mcp"
 )
 
 // openAssistant starts the agent's upkeep even while it is off, since an
@@ -17,6 +18,8 @@ func (a *App) openAssistant(ctx context.Context) error {
 	agent := assistant.New(a.config.Assistant, connection, assistant.Services{
 		Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Guardian: a.guardian.Load,
 		Meter: a.meter(), Messenger: chat.Outbox{}, Secrets: a.config.Secrets(), Log: a.log,
+		// All that this agent does passes the gate, so asking first would ask twice.
+		Withheld: []string{mcp.Approval{}.Spec().Name},
 	})
 	a.tasks = append(a.tasks, agent.Run)
 	if connection.Model != "" {

@@ -48,7 +48,9 @@ type Services struct {
 	Messenger Messenger
 	// Secrets lists values to mask beside those of a known shape.
 	Secrets []string
-	Log     *slog.Logger
+	// Withheld names the pipeline's tools that the model is not offered.
+	Withheld []string
+	Log      *slog.Logger
 }
 
 // Messenger says something short in a place, if the transaction commits.

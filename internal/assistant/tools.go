@@ -19,7 +19,9 @@ const subTask = "Agent"
 
 func (j *job) tools(depth int) (tools []llm.Tool) {
 	for _, spec := range j.Pipeline.Specs() {
-		tools = append(tools, llm.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema})
+		if !slices.Contains(j.Withheld, spec.Name) {
+			tools = append(tools, llm.Tool{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema})
+		}
 	}
 	if depth >= j.settings.MaxDepth {
 		return tools
