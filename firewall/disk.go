@@ -72,6 +72,9 @@ func (f *Firewall) follow(done, name string) (string, bool) {
 		case component == "..":
 			done = done[:max(strings.LastIndexByte(done, '/'), 0)]
 			name, missing = done+after, max(missing-1, 0)
+		case done == "/proc":
+			// The links in there lead elsewhere for the call than for elfbot.
+			return next, true
 		case missing > 0:
 			done, missing = next, missing+1
 		default:

@@ -32,7 +32,7 @@ func TestSettingsChangeVerdicts(t *testing.T) {
 			"rehearse allow edit_accepted sed -i s/a/b/ README.md", "allow allow edit_accepted git add -A", "rehearse allow edit_accepted mv README.md a && cat a",
 			"rehearse ask delete rm README.md", "rehearse ask runs_code make > log", "rehearse ask takes_in_protected mv .claude x",
 			"rehearse ask path_unclear mv links x && cat x/env", "rehearse ask unknown_effect cat h/env | mv links h",
-			"rehearse ask path_unclear touch ./--pre=x", "rehearse ask unknown_effect patch -p1 < x.diff",
+			"rehearse ask takes_in_protected cp src/* links", "rehearse ask path_unclear touch ./--pre=x", "rehearse ask unknown_effect patch -p1 < x.diff",
 		}},
 		"a list replaces the built-in one": {commands("git", "ls"), []string{
 			"allow allow read_only cd sub && /bin/ls", "rehearse ask unlisted_command cat README.md", "ask ask medium_risk git commit",

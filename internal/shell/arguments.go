@@ -72,7 +72,8 @@ func (r *run) parse(args []word) {
 		case arg.splits || arg.cause != "" && strings.HasPrefix(arg.text, tool.Gap):
 			r.unsure(arg)
 		}
-		if len(r.operands) == 0 && r.descend(arg) {
+		toolchain := r.Program == "cargo" && r.Verb == "" && strings.HasPrefix(arg.text, "+")
+		if toolchain || len(r.operands) == 0 && r.descend(arg) {
 			continue
 		}
 		if r.roleAt(len(r.operands)) == roleCommand {

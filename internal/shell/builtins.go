@@ -64,17 +64,24 @@ func (r *run) read() {
 	if array, found := r.value("-a"); found {
 		targets = append(targets, array)
 	}
+	r.out = both(r.forget(targets))
+}
+
+// forget returns the state in which the named variables are unknown.
+func (r *run) forget(names []word) state {
 	st := r.st
-	for _, name := range targets {
+	for _, name := range names {
+		if !name.exact() {
+			r.doubt(name.String())
+		}
 		r.a.bind(name.text, unknownWord("$"+name.text), &st)
 	}
-	r.out = both(st)
+	return st
 }
 
 func (r *run) unset() {
-	st := r.st
+	st := r.forget(r.operands)
 	for _, name := range r.operands {
-		r.a.bind(name.text, unknownWord("$"+name.text), &st)
 		if _, found := st.lookup(name.text + "()"); found {
 			st = st.with(variable{name: name.text + "()"})
 		}

@@ -168,7 +168,7 @@ func (a *analyser) arithmetic(expr syntax.ArithmExpr, st *state) {
 	switch expr := expr.(type) {
 	case *syntax.Word:
 		value := a.single(expr, st)
-		if value.fixed() && syntax.ValidName(value.text) {
+		if value.exact() && syntax.ValidName(value.text) {
 			value = a.valueOf(value.text, *st)
 		}
 		if !value.numeric() {

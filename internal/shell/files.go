@@ -35,9 +35,10 @@ func (r *run) transfer() {
 	symbolic := r.given("-s", "--symbolic", "--symbolic-link")
 	for _, source := range sources {
 		links := r.Program == "ln" || r.has(traitMarked) || (r.Program == "mv" || r.has(traitTree)) && !r.isFile(source)
-		var tree *tool.Tree
+		var tree, overwritten *tool.Tree
 		if links {
-			tree = &tool.Tree{FollowsLinks: r.has(traitFollow)}
+			// cp writes through the links that are already at the destination.
+			tree, overwritten = &tool.Tree{FollowsLinks: r.has(traitFollow)}, &tool.Tree{FollowsLinks: r.Program == "cp"}
 		}
 		r.transferFrom(source, tree, symbolic)
 		for _, destination := range r.destinations(source, target, intoDir) {
@@ -45,7 +46,7 @@ func (r *run) transfer() {
 			if IsDevice(destination.text) && (links || r.Program == "mv") {
 				access = tool.AccessDelete
 			}
-			r.touch(destination, access, tree)
+			r.touch(destination, access, overwritten)
 			if links {
 				moved = append(moved, resolveDirs(r.st.dirs, destination, path.Clean)...)
 			}
@@ -81,7 +82,7 @@ func (r *run) destinations(source, target word, intoDir bool) []word {
 		return []word{target}
 	case source.pattern != "":
 		// The names are not known, so the directory must not be one that protects some.
-		r.touch(target, tool.AccessWrite, &tool.Tree{Only: []string{path.Base(source.pattern)}, SkipDirs: []string{"*"}})
+		r.touch(target, tool.AccessWrite, &tool.Tree{Only: []string{path.Base(source.pattern)}, SkipDirs: []string{"*"}, FollowsLinks: true})
 		return nil
 	case !intoDir:
 		all = append(all, target)

@@ -104,6 +104,14 @@ func (r *run) adjust() {
 		if !r.has(traitQuery) {
 			r.doubt("unzip")
 		}
+	case "gofmt":
+		r.only(word{text: "*.go"})
+	case "yarn":
+		// Yarn installs when it is given no verb.
+		if r.Program == "yarn" && (r.Verb == "" && !r.has(traitMarked) || r.Verb == "workspace" && len(r.operands) > 1 && slices.Contains([]string{"add", "remove", "up"}, r.operands[1].text)) {
+			r.raise(tool.EffectChange)
+			r.Network = true
+		}
 	case "tee":
 		r.mark(tool.ConstructTee)
 	case "mktemp":

@@ -56,7 +56,7 @@ func (a *analyser) forLoop(clause *syntax.ForClause, st state) outcome {
 	switch {
 	case !iter.InPos.IsValid() || clause.Select || len(items) == 0:
 		items = []word{unknownWord("$" + name)}
-	case !slices.ContainsFunc(items, func(item word) bool { return !item.numeric() }) && len(items) > 1:
+	case len(items) > maxUnrolled && !slices.ContainsFunc(items, func(item word) bool { return !item.numeric() }):
 		items = []word{someNumber}
 	case len(items) > maxUnrolled:
 		items = []word{unknownWord("$" + name)}

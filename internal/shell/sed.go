@@ -110,7 +110,8 @@ func (s *sedScanner) addresses() bool {
 
 // until skips past the next delimiter. In a regular expression, one between brackets does not count.
 func (s *sedScanner) until(delimiter byte, regexp bool) bool {
-	if delimiter >= 0x80 || strings.IndexByte("\\\n[]", delimiter) >= 0 {
+	// A digit may stand for some other number, so it cannot be a delimiter.
+	if delimiter >= 0x80 || strings.IndexByte("\\\n[]-0123456789", delimiter) >= 0 {
 		return false
 	}
 	for i := 0; i < len(s.rest); i++ {
