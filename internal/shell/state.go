@@ -108,7 +108,8 @@ func mergeVars(a, b []variable) []variable {
 	}
 	merged := make([]variable, 0, max(len(a), len(b)))
 	for i, v := range a {
-		other, found := variable{}, i < len(b) && b[i].name == v.name
+		var other variable
+		found := i < len(b) && b[i].name == v.name
 		if found {
 			other = b[i]
 		} else {
