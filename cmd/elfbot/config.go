@@ -42,8 +42,8 @@ func configCheckCommand(g *globals) *cobra.Command {
 				return err
 			}
 			text := c.Path + " is valid\n"
-			if _, err := os.Stat(c.Path); err != nil {
-				text = "there is no " + c.Path + ", so the defaults apply\n"
+			if len(c.Setup().Global) == 0 && len(c.Channels) == 1 && len(c.Channels[0].Overrides) == 0 {
+				text = c.Path + " is absent or sets nothing, so the defaults apply\n"
 			}
 			text += "data_dir: " + c.DataDir + "\n"
 			for _, channel := range c.Channels {

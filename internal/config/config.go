@@ -119,7 +119,11 @@ func (c *Config) validate(connected []string) error {
 		c.checkChannelName("default_channel", c.DefaultChannel),
 	}
 	for _, channel := range c.Channels {
-		problems = append(problems, tool.Within("channels."+channel.Name, channel.Validate(connected)))
+		err := channel.Validate(connected)
+		if wrong, ok := errors.AsType[*tool.FieldError](err); ok && wrong.Field == "platform" {
+			err = wrong // without a platform, every id would be called wrong too
+		}
+		problems = append(problems, tool.Within("channels."+channel.Name, err))
 	}
 	for name, agent := range c.Agents {
 		problems = append(problems, tool.Within("agents."+name, errors.Join(

@@ -34,6 +34,12 @@ func describeSyntax(syntax toml.ParseError) string {
 	switch key := syntax.LastKey; {
 	case strings.ContainsAny(problem, "“”‘’") || strings.Contains(problem, `'\u201`) || strings.Contains(problem, "'â'"):
 		problem = `has curly quotes; use straight ones, as in "text"`
+	case strings.Contains(problem, `'\u00a0'`) || strings.Contains(problem, `'\u3000'`):
+		problem = "has a no-break or full-width space; type a plain one"
+	case strings.Contains(problem, "'0x0d'"):
+		problem = "ends in a bare carriage return; save the file with LF or CRLF line endings"
+	case strings.Contains(problem, "'`'"):
+		problem = "has a backtick; remove any Markdown fence, and put text in double quotes"
 	case slices.ContainsFunc([]string{"token", "key", "password", "url"}, func(end string) bool { return strings.HasSuffix(key, end) }):
 		// The parser's own message would quote the secret.
 		problem = `cannot be read; put the value in straight double quotes, once`

@@ -102,6 +102,11 @@ func TestAWrongConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 		"autonomy.forbidden_paths = [\"${HOME}/tax\"]":               {"autonomy.forbidden_paths", "not expanded"},
 		`workspace = "C:\Users\ann"`:                                 {"line 1", "single quotes"},
 		"# caf\xe9":                                                  {"line 1", "save the file as UTF-8"},
+		"language =\u00a0\"ko\"":                                     {"line 1", "no-break"},
+		"language\u00a0= \"ko\"":                                     {"line 1", "no-break"},
+		"language =\u3000\"ko\"":                                     {"line 1", "full-width"},
+		"# mine\rlanguage = \"ko\"\r":                                {"line 1", "CRLF"},
+		"```toml\nlanguage = \"ko\"\n```":                            {"line 1", "Markdown"},
 		"[agents.ci]":                                                {"agents.ci.token", "token_env"},
 		"[agents.a]\ntoken = \"same\"\n[agents.b]\ntoken = \"same\"": {"agents.b.token", "its own"},
 	} {
@@ -114,5 +119,12 @@ func TestAWrongConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 				t.Errorf("%q: want %q, and no secret, in: %v", text, piece, err)
 			}
 		}
+	}
+}
+
+func TestAWrongPlatformIsNotBlamedOnThePeople(t *testing.T) {
+	_, err := Load(written(t, "[channels.ops]\nplatform = 'Telegram'\nchat = 1\nadmins = [111]"))
+	if err == nil || !strings.Contains(err.Error(), `use "telegram"`) || strings.Contains(err.Error(), "admins") {
+		t.Errorf("got %v", err)
 	}
 }

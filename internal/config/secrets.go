@@ -66,7 +66,11 @@ func (c *Config) Prepare() error {
 	if err == nil {
 		err = errors.Join(c.validate(c.connected()), c.checkTokensDiffer())
 	}
-	return source{path: c.Path}.explain(err)
+	if err != nil {
+		return source{path: c.Path}.explain(err)
+	}
+	_, err = c.AssistantConnection()
+	return err
 }
 
 // LoadForStore is Load, with only the secrets that the store and the audit trail need.
