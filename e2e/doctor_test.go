@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -51,10 +52,12 @@ func TestDoctorPassesAGoodSetUpAndDisturbsNothing(t *testing.T) {
 	testbed.OnBothPlatforms(t, func(t *testing.T, options testbed.Options) {
 		model := openaifake.New(t)
 		model.Always(openaifake.Risk("low", "harmless"))
-		options.Sections = guardianAt(model)
+		voice := openaifake.New(t)
+		voice.Always(openaifake.Text("OK"))
+		options.Sections = guardianAt(model) + strings.Replace(guardianAt(voice), "guardian", "assistant", 1)
 		b := testbed.New(t, options)
 		found := diagnosed(b)
-		testbed.Contains(t, found, "skip daemon", "ok "+b.Platform+" chat "+b.Chat.ID, "ok guardian", "confines a test command")
+		testbed.Contains(t, found, "skip daemon", "ok "+b.Platform+" chat "+b.Chat.ID, "ok guardian", "ok assistant", "confines a test command")
 		testbed.Lacks(t, found, "fail ")
 		if left, _ := os.ReadDir(b.Dir); len(left) != 3 || len(model.Requests()) != 1 {
 			t.Errorf("doctor made %d requests to the model, and left %v", len(model.Requests()), left)
@@ -79,7 +82,7 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		model := openaifake.New(t)
 		model.Always(openaifake.Failure(401, "wrong key "+openaifake.Key))
 		options.Redis, options.Deaf = true, true
-		options.Sections = guardianAt(model) + "[agents.other]\ntoken_env = 'OTHER_TOKEN'\n" + brokenSandbox
+		options.Sections = guardianAt(model) + "[assistant]\nmodel = 'm'\n[agents.other]\ntoken_env = 'OTHER_TOKEN'\n" + brokenSandbox
 		b := testbed.New(t, options)
 		b.Service.RemoveBot(b.Chat)
 		squatter, err := net.Listen("tcp", b.Address)
@@ -88,7 +91,7 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		}
 		defer squatter.Close()
 		testbed.Contains(t, diagnosed(b), "chmod 600", "OTHER_TOKEN, which is not set", "fail store: Redis may evict", "fail server.listen",
-			"warn "+b.Platform, "fail "+b.Platform+" chat", "fail guardian", "fail sandbox")
+			"warn "+b.Platform, "fail "+b.Platform+" chat", "fail guardian", "fail assistant", "fail sandbox")
 	})
 }
 
@@ -105,4 +108,25 @@ func TestDoctorReportsTheDaemonsOwnSandboxAndABrokenConfig(t *testing.T) {
 	b.Sections = "[gate]\ntimout = '5m'"
 	b.WriteConfig()
 	testbed.Contains(t, diagnosed(b), "fail config", "gate.timout")
+}
+
+func TestDoctorFindsAHookThatNoLongerGates(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t, testbed.Options{})
+	for _, host := range []string{"claude-code", "codex", "gemini", "cursor"} {
+		exits(b, 0, "hook", "install", host)
+	}
+	found := diagnosed(b)
+	testbed.Contains(t, found, "ok hook claude-code", "ok hook gemini", "ok hook cursor", "warn hook codex")
+	testbed.Lacks(t, found, "fail ")
+
+	b.Write(".claude/settings.local.json", `{"disableAllHooks": true}`)
+	b.Write(".gemini/settings.json", `{}`)
+	b.Write(".cursor/hooks.json", strings.Replace(b.Read(".cursor/hooks.json"), "elfbot-hook", "moved-away", 1))
+	writeFile(t, filepath.Join(b.Home, ".codex", "config.toml"), "")
+	testbed.Contains(t, diagnosed(b), "switches all hooks off", "fail hook gemini", "moved-away cannot be run", "does not trust the hook", "elfbot hook install gemini --dir")
+
+	exits(b, 0, "hook", "install", "cursor")
+	b.Write(".cursor/hooks.json", strings.Replace(b.Read(".cursor/hooks.json"), "elfbot.sock", "other.sock", 1))
+	testbed.Contains(t, diagnosed(b), "other.sock")
 }

@@ -13,6 +13,7 @@ import (
 	"elfbot/internal/doctor"
 	"elfbot/internal/mask"
 	"elfbot/internal/records"
+	"elfbot/internal/sandbox"
 	"elfbot/internal/team"
 )
 
@@ -82,11 +83,39 @@ func checks(c *config.Config, condition records.Condition, scratch string) (all 
 	for _, name := range directory.Setup().Platforms() {
 		all = append(all, doctor.Platform(NewPlatform(name, c, Console{}, quiet), places))
 	}
-	all = append(all, doctor.Guardian(c.Guardian))
+	assistant, _ := c.AssistantConnection() // Prepare has reported the error
+	all = append(all, doctor.Guardian(c.Guardian), doctor.Assistant(assistant, c.Assistant.Timeout.Std()), doctor.Hooks(c.DataDir, c.Home))
 	if scratch != "" {
 		host := SandboxHost(c, nil, quiet)
 		host.StateDir = scratch
-		all = append(all, doctor.Sandboxes(c.Security.Sandbox, host))
+		all = append(all, checkSandboxes(c.Security.Sandbox, host))
 	}
 	return all
+}
+
+// checkSandboxes runs a command against canary files in every back end. Only the
+// one that the settings choose has to work.
+func checkSandboxes(settings sandbox.Settings, host sandbox.Host) doctor.Check {
+	return func(ctx context.Context) []doctor.Finding {
+		var findings []doctor.Finding
+		var chosen string
+		if box, err := sandbox.Open(settings, host); err != nil {
+			findings = append(findings, doctor.Failure("sandbox", err.Error(), doctor.SandboxFix))
+		} else {
+			chosen = box.Name()
+			findings = append(findings, doctor.Strength("sandbox", chosen, box.Confinement()))
+			_ = box.Close() // it has nothing running
+		}
+		for _, name := range sandbox.Backends() {
+			if name == chosen || name == sandbox.None {
+				continue
+			}
+			finding := doctor.Finding{Status: doctor.OK, Subject: "sandbox " + name, Detail: "also confines a test command"}
+			if err := sandbox.Probe(ctx, name, settings, host); err != nil {
+				finding.Status, finding.Detail = doctor.Skip, err.Error()
+			}
+			findings = append(findings, finding)
+		}
+		return findings
+	}
 }

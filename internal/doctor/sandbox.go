@@ -1,42 +1,14 @@
 package doctor
 
 import (
-	"context"
 	"strings"
 
 	"elfbot/internal/records"
-	"elfbot/internal/sandbox"
 	"elfbot/tool"
 )
 
-const sandboxFix = "allow user namespaces, or install bubblewrap; docs/sandbox.md says what each back end needs"
-
-// Sandboxes runs a command against canary files in every back end. Only the
-// one that the settings choose has to work.
-func Sandboxes(settings sandbox.Settings, host sandbox.Host) Check {
-	return func(ctx context.Context) []Finding {
-		var findings []Finding
-		var chosen string
-		if box, err := sandbox.Open(settings, host); err != nil {
-			findings = append(findings, Failure("sandbox", err.Error(), sandboxFix))
-		} else {
-			chosen = box.Name()
-			findings = append(findings, strength("sandbox", chosen, box.Confinement()))
-			_ = box.Close() // it has nothing running
-		}
-		for _, name := range sandbox.Backends() {
-			if name == chosen || name == sandbox.None {
-				continue
-			}
-			finding := Finding{Status: OK, Subject: "sandbox " + name, Detail: "also confines a test command"}
-			if err := sandbox.Probe(ctx, name, settings, host); err != nil {
-				finding.Status, finding.Detail = Skip, err.Error()
-			}
-			findings = append(findings, finding)
-		}
-		return findings
-	}
-}
+// SandboxFix is for a sandbox's error that names no fix of its own.
+const SandboxFix = "allow user namespaces, or install bubblewrap; docs/sandbox.md says what each back end needs"
 
 // Daemon reports the sandbox that a running daemon got, which under a service
 // manager can be weaker than the one that works here.
@@ -46,15 +18,16 @@ func Daemon(daemon *records.Daemon) Finding {
 	case daemon == nil:
 		return Finding{Status: Skip, Subject: subject, Detail: "not running"}
 	case daemon.Sandbox == "":
-		return Failure(subject, "running, but "+daemon.NoSandbox, sandboxFix)
+		return Failure(subject, "running, but "+daemon.NoSandbox, SandboxFix)
 	}
-	finding := strength(subject, daemon.Sandbox, daemon.Confinement)
+	finding := Strength(subject, daemon.Sandbox, daemon.Confinement)
 	finding.Detail = "running; " + finding.Detail
 	return finding
 }
 
-func strength(subject, backend string, can tool.Confinement) Finding {
-	if backend == sandbox.None {
+// Strength judges a back end that works.
+func Strength(subject, backend string, can tool.Confinement) Finding {
+	if !can.HoldsFiles {
 		return Finding{Warn, subject, "commands run unconfined", `set enabled = true and backend = "auto" under [security.sandbox]`}
 	}
 	var lacks []string

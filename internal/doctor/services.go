@@ -8,6 +8,7 @@ import (
 	"elfbot/channels"
 	"elfbot/gate"
 	"elfbot/guardian"
+	"elfbot/internal/llm"
 )
 
 // Platform checks a bot's token, what it can hear, and its right to post in its places.
@@ -15,7 +16,7 @@ func Platform(platform channels.Platform, places []gate.Place) Check {
 	return func(ctx context.Context) (findings []Finding) {
 		diagnoser, can := platform.(channels.Diagnoser)
 		if !can {
-			return []Finding{{Status: OK, Subject: platform.Name(), Detail: "prompts appear where the daemon runs"}}
+			return nil
 		}
 		var chats []channels.Chat
 		for _, place := range places {
@@ -57,5 +58,22 @@ func Guardian(settings guardian.Settings) Check {
 			return []Finding{{Fail, subject, err.Error(), "check base_url, model, api_key and timeout under [guardian]"}}
 		}
 		return []Finding{{Status: OK, Subject: subject, Detail: fmt.Sprintf("%s rated a call in %s", settings.Model, time.Since(start).Round(time.Millisecond))}}
+	}
+}
+
+// Assistant has the built-in agent's model answer one short message.
+func Assistant(connection llm.Config, timeout time.Duration) Check {
+	const subject = "assistant"
+	return func(ctx context.Context) []Finding {
+		if connection.Model == "" {
+			return []Finding{{Status: Skip, Subject: subject, Detail: "no model is set"}}
+		}
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		request := llm.Request{Messages: []llm.Message{{Role: llm.User, Content: "Reply with the one word OK."}}}
+		if _, err := llm.New(connection, nil).Complete(ctx, request); err != nil {
+			return []Finding{{Fail, subject, err.Error(), "check base_url, model, api_key and timeout under [assistant]"}}
+		}
+		return []Finding{{Status: OK, Subject: subject, Detail: connection.Model + " answered"}}
 	}
 }
