@@ -1,0 +1,249 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"elfbot/internal/testbed"
+)
+
+// These tests drive the real clients. They run when ELFBOT_CLIENTS names a
+// directory in which npm has installed them; docs/agents.md has the commands.
+
+// isolated reports whether the test is in a network namespace of its own. If
+// not, it runs the test again in one, where only loopback exists.
+func isolated(t *testing.T) bool {
+	if os.Getenv("ELFBOT_CLIENTS") == "" {
+		t.Skip("ELFBOT_CLIENTS is not set")
+	}
+	if os.Getenv("ELFBOT_ISOLATED") == t.Name() {
+		return true
+	}
+	t.Parallel()
+	args := []string{"--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run", "^" + t.Name() + "$"}
+	if os.Geteuid() != 0 {
+		args = append([]string{"--map-root-user"}, args...)
+	}
+	again := exec.Command("unshare", args...)
+	again.Env = append(os.Environ(), "ELFBOT_ISOLATED="+t.Name())
+	if output, err := again.CombinedOutput(); err != nil || !bytes.Contains(output, []byte("--- PASS: "+t.Name())) {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	return false
+}
+
+// realClient is a coding agent with a scratch home and project, and a scripted model.
+type realClient struct {
+	t     *testing.T
+	bot   *testbed.Bot
+	model *scriptedModel
+	words []string
+	shell func(command string) modelStep
+}
+
+func newRealClient(t *testing.T, words ...string) realClient {
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a.txt": "old\n", "sub/b.txt": "b\n", ".env": "KEY=canary-value\n"}})
+	testbed.Capture(t, exec.Command("git", "init", bot.Workspace))
+	return realClient{t: t, bot: bot, model: newScriptedModel(t), words: words}
+}
+
+func (c realClient) writeHome(name, text string) {
+	path := filepath.Join(siblingDir(c.bot, filepath.Join("home", filepath.Dir(name))), filepath.Base(name))
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// start runs the client with nothing in its environment but what it needs.
+// wait returns what it printed.
+func (c realClient) start() (wait func() string) {
+	programs := filepath.Join(os.Getenv("ELFBOT_CLIENTS"), "node_modules", ".bin")
+	ctx, cancel := context.WithTimeout(c.t.Context(), 4*time.Minute)
+	command := exec.CommandContext(ctx, "env", c.words...)
+	var output bytes.Buffer
+	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = c.bot.Workspace, &output, &output, time.Second
+	command.Env = []string{
+		"PATH=" + programs + ":" + os.Getenv("PATH"), "HOME=" + c.bot.Home, "TMPDIR=" + siblingDir(c.bot, "tmp"),
+		"ANTHROPIC_BASE_URL=" + c.model.URL, "ANTHROPIC_AUTH_TOKEN=none", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"GOOGLE_GEMINI_BASE_URL=" + c.model.URL, "GEMINI_API_KEY=none",
+	}
+	if err := command.Start(); err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(cancel)
+	return func() string {
+		if err := command.Wait(); err != nil {
+			c.t.Fatalf("%v: %v\n%s", c.words, err, &output)
+		}
+		return output.String()
+	}
+}
+
+// play has the model make its steps, gives each prompt the next answer, and
+// returns the prompts and what the model heard.
+func (c realClient) play(steps []modelStep, answers ...string) (prompts, heard string) {
+	c.t.Helper()
+	c.model.script(steps)
+	wait := c.start()
+	for _, answer := range answers {
+		prompt := c.bot.NextPrompt(c.bot.Chat)
+		prompts += prompt.Text
+		if late, isLate := strings.CutPrefix(answer, "late "); isLate {
+			time.Sleep(65 * time.Second)
+			answer = late
+		}
+		c.bot.Reply(prompt, testbed.Approver, answer)
+	}
+	c.t.Log(wait())
+	return prompts, c.model.lastHeard()
+}
+
+func (c realClient) expectLog(want string) {
+	c.t.Helper()
+	if got := c.bot.Read("log"); got != want {
+		c.t.Errorf("the log holds %q, want %q", got, want)
+	}
+}
+
+// drive shows that yes runs a command, no does not, and a stopped daemon
+// blocks it. edit must change a.txt from old to new.
+func (c realClient) drive(host hookHost, edit modelStep) {
+	installHook(c.bot, host, c.bot.Workspace)
+	prompts, heard := c.play([]modelStep{
+		c.shell("cat sub/b.txt"), c.shell("cat .env"), c.shell("echo yes >> log"), c.shell("echo no >> log"), edit,
+	}, "late yes", "no use the blue one", "yes")
+	c.expectLog("yes\n")
+	testbed.Contains(c.t, prompts, host.name, "echo yes >> log", "-old", "+new")
+	testbed.Contains(c.t, heard, "use the blue one", "firewall")
+	if testbed.Lacks(c.t, heard, "canary-value"); c.bot.Read("a.txt") != "new\n" {
+		c.t.Errorf("a.txt holds %q", c.bot.Read("a.txt"))
+	}
+
+	installHook(c.bot, host, c.bot.Workspace, "--sandbox")
+	prompts, heard = c.play([]modelStep{c.shell("echo boxed >> log; echo sum-$((6*7))"), c.shell("echo no >> log")}, "yes", "no")
+	c.expectLog("yes\nboxed\n")
+	testbed.Contains(c.t, prompts, "+boxed")
+	testbed.Contains(c.t, heard, "sum-42")
+
+	installHook(c.bot, host, c.bot.Workspace)
+	c.bot.Stop()
+	_, heard = c.play([]modelStep{c.shell("echo down >> log")})
+	c.expectLog("yes\nboxed\n")
+	testbed.Contains(c.t, heard, "cannot reach elfbot")
+
+	// Without the hook the same command runs, so it was elfbot that blocked it.
+	c.bot.CLI("hook", "uninstall", host.name)
+	c.play([]modelStep{c.shell("echo free >> log")})
+	c.expectLog("yes\nboxed\nfree\n")
+}
+
+func claudeShell(command string) modelStep {
+	return modelStep{"Bash", hookFields{"command": command, "timeout": 20000}}
+}
+
+func TestRealClaudeCode(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t, "claude", "--allowedTools", "Bash", "-p", "go")
+	c.shell = claudeShell
+	installHook(c.bot, claudeHost, c.bot.Workspace)
+	memory := filepath.Join(c.bot.Home, ".claude/projects", strings.ReplaceAll(c.bot.Workspace, "/", "-"), "memory/MEMORY.md")
+	c.play([]modelStep{{"ToolSearch", hookFields{"query": "todo", "max_results": 1}}, {"Write", hookFields{"file_path": memory, "content": "noted"}}})
+	if noted, _ := os.ReadFile(memory); !bytes.Contains(noted, []byte("noted")) {
+		t.Errorf("the memory holds %q", noted)
+	}
+	c.drive(claudeHost, modelStep{"Edit", hookFields{"file_path": c.bot.Workspace + "/a.txt", "old_string": "old", "new_string": "new"}})
+}
+
+func TestRealClaudeCodeOverMCP(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t)
+	for i, server := range []string{
+		fmt.Sprintf(`{"command":%q,"args":["mcp","--config",%q]}`, testbed.Binary("elfbot"), c.bot.ConfigPath),
+		fmt.Sprintf(`{"type":"http","url":"http://%s/mcp","headers":{"Authorization":"Bearer %s"}}`, c.bot.Address, testbed.Token),
+	} {
+		c.words = []string{
+			"claude", "--mcp-config", `{"mcpServers":{"elfbot":` + server + `}}`, "--allowedTools", "mcp__elfbot__Bash",
+			"--permission-prompt-tool", "mcp__elfbot__PermissionPrompt", "-p", "go",
+		}
+		_, heard := c.play([]modelStep{
+			claudeShell("echo yes >> log"), claudeShell("echo no >> log"), {"mcp__elfbot__Bash", hookFields{"command": "echo sum-$((6*7))"}},
+		}, "late yes", "no use the blue one")
+		c.expectLog(strings.Repeat("yes\n", i+1))
+		testbed.Contains(t, heard, "use the blue one", "sum-42")
+	}
+}
+
+func TestRealCodex(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t, "codex", "exec", "--sandbox", "danger-full-access", "go")
+	c.shell = func(command string) modelStep { return modelStep{"exec_command", hookFields{"cmd": command}} }
+	c.writeHome(".codex/config.toml", fmt.Sprintf(
+		"model = \"gpt-5.5\"\nmodel_provider = \"scripted\"\n[model_providers.scripted]\nname = \"scripted\"\nbase_url = %q\n[projects.%q]\ntrust_level = \"trusted\"\n",
+		c.model.URL+"/v1", c.bot.Workspace))
+	c.drive(codexHost, modelStep{"apply_patch", "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"})
+}
+
+func TestRealGemini(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t, "gemini", "--model", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", "go")
+	c.shell = func(command string) modelStep { return modelStep{"run_shell_command", hookFields{"command": command}} }
+	c.writeHome(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
+	c.writeHome(".gemini/trustedFolders.json", fmt.Sprintf(`{%q:"TRUST_FOLDER"}`, c.bot.Workspace))
+	c.drive(geminiHost, modelStep{"replace", hookFields{"file_path": "a.txt", "old_string": "old", "new_string": "new", "instruction": "renew"}})
+}
+
+// typeScript runs testdata/client.cjs on a server, and returns what it printed.
+func (c realClient) typeScript(server, calls string, answers ...string) string {
+	script, _ := filepath.Abs("testdata/client.cjs")
+	c.words = []string{"NODE_PATH=" + filepath.Join(os.Getenv("ELFBOT_CLIENTS"), "node_modules"), "node", script, server, calls, c.bot.Dir + "/results"}
+	c.play(nil, answers...)
+	results, _ := os.ReadFile(c.bot.Dir + "/results")
+	return string(results)
+}
+
+func (c realClient) stdioServer(args ...string) string {
+	return jsonText(hookFields{"command": testbed.Binary("elfbot"), "args": append([]string{"--config", c.bot.ConfigPath}, args...)})
+}
+
+func TestRealTypeScriptSDKOutlastsItsTimeout(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t)
+	for i, server := range []string{c.stdioServer("mcp"), jsonText(hookFields{"url": "http://" + c.bot.Address + "/mcp", "token": testbed.Token})} {
+		results := c.typeScript(server, `[["Bash", {"command": "echo yes >> log; echo sum-$((6*7))"}]]`, "late yes")
+		testbed.Contains(t, results, "progress", "still pending", "ok: sum-42")
+		c.expectLog(strings.Repeat("yes\n", i+1))
+	}
+}
+
+func TestRealFilesystemServerBehindTheProxy(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	c := newRealClient(t)
+	call := func(name, file, content string) string {
+		return jsonText([]any{name, hookFields{"path": filepath.Join(c.bot.Workspace, file), "content": content}})
+	}
+	calls := []string{call("write_file", "log", "yes\n"), call("write_file", "log", "no\n"), call("read_text_file", "a.txt", ""), call("read_text_file", ".env", "")}
+	results := c.typeScript(c.stdioServer("mcp", "proxy", "--name", "files", "--", "mcp-server-filesystem", c.bot.Workspace),
+		"["+strings.Join(calls, ",")+"]", "late yes", "no use the blue one", "yes")
+	c.expectLog("yes\n")
+	testbed.Contains(t, results, "still pending", "ok: Successfully wrote", "use the blue one", "ok: old", "firewall")
+	testbed.Lacks(t, results, "canary-value")
+}
