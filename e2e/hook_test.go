@@ -244,6 +244,32 @@ func TestHookMapsTheHostsTools(t *testing.T) {
 	gemini.use("write_file", note(".gemini/commands/x.toml")).blocked("firewall")
 }
 
+func TestHookJudgesAPatchByItsFiles(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a.txt": "old\n"}})
+	h := installHook(bot, codexHost, bot.Workspace)
+	patch := func(body string) *hookRun {
+		return h.use("apply_patch", hookFields{"command": "*** Begin Patch\n" + body + "\n*** End Patch\n"})
+	}
+	const update = "*** Update File: a.txt\n@@\n-old\n+new\n"
+	for _, body := range []string{
+		update + "*** Add File: .git/hooks/pre-commit\n+x",
+		update + "*** Delete File: ../other",
+		update + "\u00a0\t*** Add File: .env \r\n+x",
+		"*** Update File: a.txt\n*** Move to: .codex/hooks.json\n@@\n-old\n+new",
+		"*** Update File: .env\n*** Move to: plain.txt",
+	} {
+		patch(body).blocked("firewall")
+	}
+	testbed.Contains(t, patch(update+"*** Add File: b.txt\n+b").refused(), "-old\n+new", "Add File: b.txt")
+	patch(update).approved(testbed.Session)
+	patch("*** Add File: big.txt\n" + strings.Repeat("+*** Delete File: .env\n", 20000)).allowed()
+	patch("*** Update File: a.txt\n*** Move to: c.txt\n*** End of File").allowed()
+	testbed.Contains(t, patch(update+"*** Delete File: a.txt").refused(), "delete")
+	patch(update + "*** Copy File: a.txt").refused()
+	patch("").refused()
+}
+
 func TestHookHonoursAcceptEditsButNeverBypass(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
@@ -251,6 +277,9 @@ func TestHookHonoursAcceptEditsButNeverBypass(t *testing.T) {
 	accepting := h.with(hookFields{"permission_mode": "acceptEdits"})
 	accepting.use("Write", write).allowed()
 	h.with(hookFields{"permission_mode": "bypassPermissions"}).use("Write", write).refused()
+	if reply := h.with(hookFields{"permission_mode": "plan"}).use("Write", write).approved(testbed.Yes); reply.Exists() {
+		t.Errorf("%s would override the host's plan mode", reply)
+	}
 	bot.Sections = "[channels.ops.gate]\npermission_mode = \"default\""
 	bot.Restart()
 	accepting.use("Write", write).refused()
@@ -404,7 +433,7 @@ func TestHookSendsShellCallsThroughTheSandbox(t *testing.T) {
 					t.Errorf("got %+v, and the log holds %q", out, bot.Read("log"))
 				}
 			}
-			if host != geminiHost && reply.Get(host.rewritten+".timeout").Int() != 1 {
+			if reply.Get(host.rewritten+".timeout").Int() != 1 {
 				t.Errorf("the other arguments were lost: %s", reply)
 			}
 			if host != claudeHost {

@@ -216,6 +216,23 @@ func TestMCPAnswersClaudeCodesPermissionPrompts(t *testing.T) {
 	})
 }
 
+func TestMCPOverStdioOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	c := mcpOverStdio(bot, "1m")
+	for name, args := range map[string]mcpArgs{"AskApproval": {"description": "x"}, "PermissionPrompt": {"tool_name": "Deploy"}} {
+		result := c.start(t.Context(), name, args)
+		prompt := bot.NextPrompt(bot.Chat)
+		bot.Settle(bot.Chat, testbed.Admin)
+		bot.Stop()
+		bot.Restart()
+		bot.Press(prompt, testbed.Approver, testbed.Yes)
+		if got := <-result; got != "approved\n" && !strings.Contains(got, `"allow"`) {
+			t.Errorf("%s gave %s", name, got)
+		}
+	}
+}
+
 func TestMCPOverStdioStartsWithoutADaemonAndEndsItsSession(t *testing.T) {
 	t.Parallel()
 	bot := testbed.New(t, testbed.Options{})

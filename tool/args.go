@@ -121,7 +121,7 @@ func (a Args) Validate(name string) error {
 	switch {
 	case name == Bash && strings.TrimSpace(a.Command) == "":
 		return BadField("args.command", "is empty")
-	case len(a.Command) > MaxCommandBytes:
+	case len(a.Command) > MaxCommandBytes && name != Patch:
 		return BadField("args.command", "is %d bytes, over the limit of 256 KiB; put the text in a file", len(a.Command))
 	case strings.ContainsRune(a.Command, 0):
 		return BadField("args.command", "holds a NUL byte")

@@ -19,6 +19,10 @@ const (
 	Grep    = "Grep"
 )
 
+// Patch is Codex's apply_patch, whose patch is in Args.Command. elfbot knows
+// which files it changes, but only decides on it.
+const Patch = "apply_patch"
+
 // Call is one request of an agent to use a tool.
 type Call struct {
 	// ID is unique among the calls of one agent.

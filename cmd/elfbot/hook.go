@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -74,7 +75,7 @@ func overHTTP(address, token string) relay.Exchange {
 		}
 		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)
-		if errors.Is(err, io.EOF) {
+		if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Op != "dial" || errors.Is(err, io.EOF) {
 			return 0, nil, errors.New("the daemon hung up without an answer")
 		}
 		if err != nil {
@@ -121,8 +122,9 @@ func hookResultCommand(g *globals) *cobra.Command {
 
 // collect returns a call once it is final, across restarts of the daemon.
 func collect(ctx context.Context, bot *client.Client, path string) (call client.Call, err error) {
-	for err == nil && (call.ID == "" || !call.Status.Final()) {
-		err = api.Outlast(ctx, func() error { return bot.Do(ctx, http.MethodGet, path+"?wait=50s", nil, &call) })
-	}
+	err = api.Outlast(ctx, func() (bool, error) {
+		err := bot.Do(ctx, http.MethodGet, path+"?wait=50s", nil, &call)
+		return call.Status.Final(), err
+	})
 	return call, err
 }

@@ -3,32 +3,38 @@ package api
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"elfbot/client"
 )
 
-// Outlast makes a client's request, which must be safe to repeat, and repeats
-// it while the daemon restarts. A daemon that was never there is reported at once.
-func Outlast(ctx context.Context, request func() error) error {
-	const restartPatience = 2 * time.Minute
+// Outlast repeats a client's request until it is done, across restarts of the
+// daemon. A daemon that was never there is reported at once.
+func Outlast(ctx context.Context, request func() (done bool, err error)) error {
+	const restartPatience, pause = 2 * time.Minute, 200 * time.Millisecond
 	var lost time.Time
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := request()
+	for first := true; ; first = false {
+		done, err := request()
 		refusal, refused := errors.AsType[*client.Error](err)
 		passing := errors.Is(err, client.ErrUnreachable) || refused && refusal.StatusCode >= http.StatusBadGateway
-		if lost.IsZero() {
+		absent := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+		switch {
+		case err == nil && done:
+			return nil
+		case err == nil:
+			lost = time.Time{}
+		case !passing, first && absent, !lost.IsZero() && time.Since(lost) > restartPatience:
+			return err
+		case lost.IsZero():
 			lost = time.Now()
-			passing = passing && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.EPERM)
 		}
-		if err != nil && (!passing || time.Since(lost) > restartPatience) {
-			err = backoff.Permanent(err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
 		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(0))
-	return err
+	}
 }

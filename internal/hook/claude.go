@@ -3,6 +3,7 @@ package hook
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"elfbot/tool"
@@ -58,9 +59,9 @@ func (claudeCode) scratch(e *event, home, workspace string) []string {
 }
 
 // reply is silent for bookkeeping, since an allow would also answer the host's
-// questions to its user.
+// questions to its user, and for an edit while planning, which the host forbids.
 func (claudeCode) reply(e *event, answer Answer) []byte {
-	if answer.Abstain {
+	if answer.Abstain || answer.Allow && e.Mode == "plan" && slices.Contains([]string{"Write", "Edit", "MultiEdit", "NotebookEdit"}, e.Tool) {
 		return nil
 	}
 	type decision struct {

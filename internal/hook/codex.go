@@ -11,7 +11,7 @@ func (codex) use(e *event) use {
 	case "Bash":
 		return e.bash("", false)
 	case "apply_patch":
-		return use{tool: "apply_patch", args: tool.Args{Command: e.text("command")}}
+		return use{tool: tool.Patch, args: tool.Args{Command: e.text("command")}}
 	case "view_image":
 		return use{tool: tool.Read, args: tool.Args{Path: e.text("path")}}
 	case "update_plan", "request_user_input", "get_goal", "create_goal", "update_goal", "tool_search",

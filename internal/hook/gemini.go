@@ -89,13 +89,17 @@ func (gemini) scratch(e *event, _, _ string) (dirs []string) {
 	return dirs
 }
 
-func (gemini) reply(_ *event, answer Answer) []byte {
-	type changes struct {
-		Input map[string]string `json:"tool_input,omitempty"`
+// reply gives every argument back: Gemini documents a merge, but replaces them.
+func (gemini) reply(e *event, answer Answer) []byte {
+	output := struct {
+		Decision string `json:"decision"`
+		Reason   string `json:"reason,omitempty"`
+		Specific struct {
+			Input map[string]json.RawMessage `json:"tool_input"`
+		} `json:"hookSpecificOutput,omitzero"`
+	}{Decision: answer.word(), Reason: answer.Reason}
+	if answer.Changes != nil {
+		output.Specific.Input = e.with(answer.Changes)
 	}
-	return encode(struct {
-		Decision string  `json:"decision"`
-		Reason   string  `json:"reason,omitempty"`
-		Changes  changes `json:"hookSpecificOutput,omitzero"`
-	}{answer.word(), answer.Reason, changes{answer.Changes}})
+	return encode(output)
 }

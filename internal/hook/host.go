@@ -5,6 +5,7 @@ package hook
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	"elfbot/tool"
@@ -143,9 +144,7 @@ func (e *event) flag(name string) bool { return strings.Trim(string(e.Input[name
 // with returns the tool's arguments with some replaced.
 func (e *event) with(changes map[string]string) map[string]json.RawMessage {
 	input := map[string]json.RawMessage{}
-	for name, value := range e.Input {
-		input[name] = value
-	}
+	maps.Copy(input, e.Input)
 	for name, value := range changes {
 		input[name] = encode(value)
 	}

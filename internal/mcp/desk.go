@@ -36,6 +36,15 @@ type Use struct {
 	Dir string `json:"dir,omitempty"`
 }
 
+// patience is how long the use may wait, if its client asked for wanted.
+func (u Use) patience(wanted time.Duration) time.Duration {
+	if u.Tool == permissionTool {
+		// Claude Code cannot wait again for a permission, but is patient.
+		return longerThanAnyPrompt
+	}
+	return wanted
+}
+
 // NewID returns an id for a call.
 func NewID() string { return strings.ToLower(rand.Text()[:20]) }
 

@@ -48,7 +48,7 @@ func (d *Desk) serveMCP(w http.ResponseWriter, r api.Request) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.Context(), cancel)()
-		return d.Use(ctx, r.Agent, use, cmp.Or(patience, DefaultPatience))
+		return d.Use(ctx, r.Agent, use, use.patience(cmp.Or(patience, DefaultPatience)))
 	}}.server(d.Pipeline.Specs())
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: api.MaxBodyBytes,

@@ -71,10 +71,6 @@ func (f front) handle(ctx context.Context, request *sdk.CallToolRequest) (*sdk.C
 	use := f.template
 	use.Tool, use.Args, use.ID = request.Params.Name, request.Params.Arguments, NewID()
 	reply, err := f.desk(ctx, use)
-	// Claude Code cannot wait again for a permission, but is patient.
-	for use.Tool == permissionTool && err == nil && reply.Pending {
-		reply, err = f.desk(ctx, use)
-	}
 	switch {
 	case err != nil && use.Tool == permissionTool:
 		reply = permission{Behavior: "deny", Message: err.Error()}.reply()

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -60,10 +59,19 @@ func (l Link) Serve(ctx context.Context, transport sdk.Transport) error {
 }
 
 func (l Link) use(ctx context.Context, use Use) (reply Reply, err error) {
-	deadline := time.Now().Add(cmp.Or(l.Patience, DefaultPatience))
-	err = api.Outlast(ctx, func() error {
-		wait := max(time.Until(deadline), 0).Round(time.Millisecond)
-		return l.Daemon.Do(ctx, http.MethodPost, usesPath+"?wait="+url.QueryEscape(wait.String()), use, &reply)
+	err = Poll(ctx, use.patience(l.Patience), func(wait time.Duration) (bool, error) {
+		reply = Reply{}
+		err := l.Daemon.Do(ctx, http.MethodPost, usesPath+"?wait="+url.QueryEscape(wait.String()), use, &reply)
+		return !reply.Pending, err
 	})
 	return reply, err
+}
+
+// Poll repeats a request that waits on the daemon until it is done, or has waited for patience in all.
+func Poll(ctx context.Context, patience time.Duration, request func(wait time.Duration) (done bool, err error)) error {
+	deadline := time.Now().Add(patience)
+	return api.Outlast(ctx, func() (bool, error) {
+		done, err := request(min(max(time.Until(deadline), 0), DefaultPatience))
+		return done || !time.Now().Before(deadline), err
+	})
 }

@@ -28,6 +28,8 @@ const (
 	reissueGrace = 10 * time.Second
 	// ticketLife is how long a result waits to be asked for.
 	ticketLife = time.Hour
+
+	longerThanAnyPrompt = 8 * 24 * time.Hour
 )
 
 func ticketKey(call tool.Call) string {
@@ -119,7 +121,6 @@ func (d *Desk) abandon(call tool.Call, held *ticket) {
 
 // Run removes the tickets that nobody came back for, until ctx ends.
 func (d *Desk) Run(ctx context.Context) {
-	const longerThanAnyPrompt = 8 * 24 * time.Hour
 	for tick := time.Tick(time.Hour); ; {
 		select {
 		case <-ctx.Done():

@@ -68,6 +68,8 @@ func Describe(call *tool.Call, place *Place) tool.Facts {
 		use.touch(args.Path, tool.AccessRead, &tool.Tree{})
 	case tool.Glob:
 		use.glob(args.Path, args.Pattern)
+	case tool.Patch:
+		use.patch(args)
 	default:
 		use.foreign(args.Foreign)
 	}

@@ -188,7 +188,7 @@ func adminVerb(args []word) bool {
 	case "grants", "tokens", "undo", "estop", "audit":
 		return true
 	case "hook":
-		return len(args) > 1 && args[1].text == "install"
+		return len(args) > 1 && (args[1].text == "install" || args[1].text == "uninstall")
 	}
 	return false
 }

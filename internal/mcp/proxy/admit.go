@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"elfbot/client"
-	"elfbot/internal/api"
 	"elfbot/internal/mcp"
 	"elfbot/tool"
 )
@@ -68,10 +66,9 @@ func (p *Proxy) admit(ctx context.Context, raw json.RawMessage) (json.RawMessage
 func (p *Proxy) decide(ctx context.Context, request client.Request) (call client.Call, err error) {
 	content := request.Tool + " " + string(request.Args)
 	request.ID = p.unpark(ctx, content)
-	deadline := time.Now().Add(cmp.Or(p.Patience, mcp.DefaultPatience))
-	err = api.Outlast(ctx, func() (err error) {
-		call, err = p.Daemon.Submit(ctx, request, max(time.Until(deadline), 0))
-		return err
+	err = mcp.Poll(ctx, p.Patience, func(wait time.Duration) (_ bool, err error) {
+		call, err = p.Daemon.Submit(ctx, request, wait)
+		return call.Status.Final(), err
 	})
 	switch {
 	case ctx.Err() != nil:
