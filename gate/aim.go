@@ -10,8 +10,12 @@ import (
 	"elfbot/store"
 )
 
-// settling is how long after a prompt closes a bare word may still be meant for it.
-const settling = 3 * time.Second
+const (
+	// settling is how long after a prompt closes a bare word may still be meant for it.
+	settling = 3 * time.Second
+	// backlogLife is how long a platform keeps messages for a bot that is away.
+	backlogLife = 24 * time.Hour
+)
 
 // Remark is a message that reads as an answer.
 type Remark struct {
@@ -25,6 +29,8 @@ type Remark struct {
 	Answer    replyparse.Answer
 	// DeafUntil is when the bot last may have missed messages.
 	DeafUntil time.Time
+	// AwayUntil is when messages last may have piled up unread. The remark may be one of them.
+	AwayUntil time.Time
 }
 
 // Aim says which prompt a remark is meant for.
@@ -110,15 +116,25 @@ func (g *Gate) aimBare(r store.Reader, remark Remark) (Aim, error) {
 		return Aim{}, nil
 	}
 	posting := theirs[0].Posting(remark.Place)
-	someoneElse := func(speaker string) bool { return speaker != remark.From.ID }
-	clear := len(theirs) == 1 &&
-		posting.Message != 0 && remark.Message > posting.Message &&
-		time.Since(here.LastClosed) >= settling &&
-		(!overheard || !slices.ContainsFunc(posting.Speakers, someoneElse) && posting.At.After(remark.DeafUntil))
-	if !clear {
+	if len(theirs) > 1 || !remark.follows(posting, here) || overheard && !remark.uninterrupted(posting) {
 		return Aim{Kind: Unclear, Prompts: theirs}, nil
 	}
 	return Aim{Kind: AtOne, Prompts: theirs}, nil
+}
+
+// follows reports whether the remark was sent when posting was the only prompt
+// in sight. One that has waited may be older than the close of another prompt.
+func (remark Remark) follows(posting *Posting, here board) bool {
+	mayHaveWaited := posting.At.Before(remark.AwayUntil) || posting.At.Before(here.Stalled)
+	return posting.Message != 0 && remark.Message > posting.Message && time.Since(here.LastClosed) >= settling &&
+		(!mayHaveWaited || here.LastClosed.Before(posting.At))
+}
+
+// uninterrupted reports whether it is certain that nobody else has spoken since posting.
+func (remark Remark) uninterrupted(posting *Posting) bool {
+	someoneElse := func(speaker string) bool { return speaker != remark.From.ID }
+	backlogLost := posting.At.Before(remark.AwayUntil) && time.Since(posting.At) >= backlogLife
+	return !slices.ContainsFunc(posting.Speakers, someoneElse) && posting.At.After(remark.DeafUntil) && !backlogLost
 }
 
 // Interrupts returns the open prompts in a place for which it is news that speaker has spoken.

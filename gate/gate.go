@@ -30,6 +30,8 @@ type Gate struct {
 type Directory interface {
 	GateSettings(r store.Reader, channel string) (Settings, error)
 	MayApprove(r store.Reader, channel string, voter Voter) (bool, error)
+	// MayRequest is false for a person who is known to have lost the right to make calls.
+	MayRequest(r store.Reader, channel string, person tool.Person) (bool, error)
 }
 
 // Observer learns of each change inside the transaction that makes it.
@@ -105,8 +107,8 @@ func (g *Gate) open(tx store.Tx, id string, settings Settings) error {
 	if err != nil {
 		return err
 	}
-	prompt.State, prompt.Timeout, prompt.Quorum = Open, settings.Timeout, settings.quorum(prompt.Risk)
-	prompt.OffersAlways = settings.AllowAlways
+	prompt.State, prompt.Timeout = Open, settings.Timeout
+	prompt.follow(settings)
 	if prompt.Code, err = claimCode(tx, prompt); err != nil {
 		return err
 	}
@@ -145,7 +147,7 @@ func (g *Gate) close(tx store.Tx, prompt Prompt, outcome Outcome) error {
 	clearTimers(tx, prompt)
 	if wasOpen {
 		for _, posting := range prompt.Postings {
-			if err := unpin(tx, posting.Place, prompt.ID); err != nil {
+			if err := unpin(tx, posting.Place, prompt); err != nil {
 				return err
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"elfbot/replyparse"
@@ -120,7 +121,7 @@ func putGrant(tx store.Tx, grant Grant) error {
 // Covers reports whether grants answer a call on these terms, and if so whose.
 func (g *Gate) Covers(r store.Reader, terms Terms) (why tool.Decision, covered bool, err error) {
 	settings, err := g.directory.GateSettings(r, terms.Channel)
-	if err != nil {
+	if err != nil || settings.needsCode(terms.Risk) {
 		return why, false, err
 	}
 	find := func(kind GrantKind, scope tool.Scope) bool {
@@ -158,30 +159,59 @@ func classWithin(class, approved tool.Class) bool {
 	return !class.WorseThan(approved)
 }
 
-// Grants returns up to limit of a channel's grants, those with an ID above after.
-func (g *Gate) Grants(r store.Reader, channel, after string, limit int) ([]Grant, error) {
-	span := store.Span{Prefix: store.Key(channel)}
-	if after != "" {
-		span.After = store.Key(channel, after)
-	}
+// Grants returns a channel's grants, newest first.
+func (g *Gate) Grants(r store.Reader, channel string) ([]Grant, error) {
 	var live []Grant
-	err := grants.Scan(r, span, func(_ string, grant Grant) bool {
+	err := grants.Scan(r, store.Span{Prefix: store.Key(channel)}, func(_ string, grant Grant) bool {
 		if !grant.expired() {
 			live = append(live, grant)
 		}
-		return limit == 0 || len(live) < limit
+		return true
 	})
+	slices.SortStableFunc(live, func(a, b Grant) int { return b.Created.Compare(a.Created) })
 	return live, err
 }
 
-// Revoke removes a channel's grant, and returns it if there was one.
-func (g *Gate) Revoke(tx store.Tx, channel, id string) (Grant, bool, error) {
-	grant, found, err := grants.Get(tx, store.Key(channel, id))
-	if found {
+// AllGrants stands for every grant of a channel, in place of an ID.
+const AllGrants = "all"
+
+// Revoke removes the one grant of a channel whose ID begins with id, or
+// AllGrants, and returns what it removed.
+func (g *Gate) Revoke(tx store.Tx, channel, id string) ([]Grant, error) {
+	const shortestID = 4
+	id = strings.ToLower(id)
+	found, err := g.Grants(tx, channel)
+	if id != AllGrants {
+		found = slices.DeleteFunc(found, func(grant Grant) bool { return !strings.HasPrefix(grant.ID, id) })
+	}
+	if err != nil || id != AllGrants && (len(found) != 1 || len(id) < shortestID) {
+		return nil, err
+	}
+	return dropGrants(tx, found), nil
+}
+
+func dropGrants(tx store.Tx, found []Grant) []Grant {
+	for _, grant := range found {
 		grants.Delete(tx, grant.key())
 		sessionGrants.Delete(tx, store.Key(grant.Agent, grant.Session, grant.ID))
 	}
-	return grant, found, err
+	return found
+}
+
+// Banish withdraws an agent's prompts in a channel, and removes and returns its grants there.
+func (g *Gate) Banish(tx store.Tx, channel, agent string, why tool.Decision) ([]Grant, error) {
+	pending, err := g.Pending(tx, channel)
+	// From the back, so that none of them is opened from the queue.
+	for _, prompt := range slices.Backward(pending) {
+		if err == nil && prompt.Agent == agent {
+			err = g.Withdraw(tx, prompt.ID, why)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	found, err := g.Grants(tx, channel)
+	return dropGrants(tx, slices.DeleteFunc(found, func(grant Grant) bool { return grant.Agent != agent })), err
 }
 
 // EndSession removes the grants of an agent's session.

@@ -15,6 +15,8 @@ import (
 type board struct {
 	Open       []string  `json:"open,omitempty"`
 	LastClosed time.Time `json:"last_closed,omitzero"`
+	// Stalled is when a deadline was last found long past, as after the machine has slept.
+	Stalled time.Time `json:"stalled,omitzero"`
 }
 
 const (
@@ -40,13 +42,16 @@ func pin(tx store.Tx, place Place, id string) error {
 	return boards.Put(tx, place.key(), current)
 }
 
-func unpin(tx store.Tx, place Place, id string) error {
+func unpin(tx store.Tx, place Place, prompt Prompt) error {
 	current, _, err := boards.Get(tx, place.key())
 	if err != nil {
 		return err
 	}
-	current.Open = slices.DeleteFunc(current.Open, func(open string) bool { return open == id })
+	current.Open = slices.DeleteFunc(current.Open, func(open string) bool { return open == prompt.ID })
 	current.LastClosed = time.Now()
+	if !prompt.Deadline.IsZero() && time.Since(prompt.Deadline) > settling {
+		current.Stalled = current.LastClosed
+	}
 	return boards.Put(tx, place.key(), current)
 }
 
@@ -155,7 +160,7 @@ func (g *Gate) Move(tx store.Tx, channel string, from Place, newID string) error
 			moved.ID = newID
 			prompt.Postings[i] = Posting{Place: moved}
 			if prompt.State == Open {
-				err = errors.Join(unpin(tx, posting.Place, prompt.ID), pin(tx, moved, prompt.ID),
+				err = errors.Join(unpin(tx, posting.Place, prompt), pin(tx, moved, prompt.ID),
 					handles.Put(tx, moved.codeKey(prompt.Code), prompt.ID))
 			}
 			if err := errors.Join(err, g.save(tx, prompt)); err != nil {

@@ -64,11 +64,13 @@ type Prompt struct {
 	Terms
 	State State     `json:"state"`
 	Asked time.Time `json:"asked"`
-	// Code, Timeout, Quorum and OffersAlways are set when the prompt opens.
+	// Code, Timeout, Quorum, OffersAlways and NeedsCode are set when the prompt opens.
 	Code         string        `json:"code,omitempty"`
 	Timeout      tool.Duration `json:"timeout,omitempty"`
 	Quorum       int           `json:"quorum,omitempty"`
 	OffersAlways bool          `json:"offers_always,omitempty"`
+	// NeedsCode is set when a yes counts only with the voter's one-time code.
+	NeedsCode bool `json:"needs_code,omitempty"`
 	// Deadline is set when the prompt is first posted.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Postings []Posting `json:"postings"`
@@ -121,6 +123,8 @@ type Vote struct {
 	// For limits an always; zero is for good.
 	For    time.Duration `json:"for,omitempty"`
 	Reason string        `json:"reason,omitempty"`
+	// Proven is set when the voter gave a right one-time code with it.
+	Proven bool `json:"proven,omitempty"`
 }
 
 // Outcome is how a prompt closed.
@@ -152,6 +156,14 @@ func (p *Prompt) Posting(place Place) *Posting {
 		}
 	}
 	return nil
+}
+
+// follow takes over what the settings ask of an answer. No grant stands in for a one-time code.
+func (p *Prompt) follow(settings Settings) {
+	p.Quorum, p.OffersAlways, p.NeedsCode = settings.quorum(p.Risk), settings.AllowAlways, settings.needsCode(p.Risk)
+	if p.NeedsCode {
+		p.Fingerprint, p.Scopes = "", nil
+	}
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:16]) }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"elfbot/tool"
@@ -17,7 +18,18 @@ type Settings struct {
 	AllowAlways bool      `toml:"allow_always"`
 	Answerers   Answerers `toml:"answerers"`
 	Quorum      Quorum    `toml:"quorum"`
+	// RequireCode lists what takes a person's one-time code.
+	RequireCode []Occasion `toml:"require_code"`
 }
+
+// Occasion is something that a one-time code can be required for.
+type Occasion string
+
+// The occasions.
+const (
+	Resuming Occasion = "resume"
+	HighRisk Occasion = "high_risk"
+)
 
 // Answerers says which of a channel's approvers may answer for a call that a person requested.
 type Answerers string
@@ -57,6 +69,8 @@ func (s Settings) Validate() error {
 		return tool.BadField("quorum", "must not be negative")
 	case s.Answerers == OnlyRequester && s.quorum(tool.RiskCritical) > 1:
 		return tool.BadField("quorum", `cannot be met while answerers is "requester"; drop one of the two`)
+	case slices.ContainsFunc(s.RequireCode, func(o Occasion) bool { return o != Resuming && o != HighRisk }):
+		return tool.BadField("require_code", `is %q; list "resume", "high_risk" or both`, s.RequireCode)
 	}
 	return nil
 }
@@ -70,6 +84,10 @@ func (s Settings) quorum(risk tool.Risk) int {
 		needed = max(needed, s.Quorum.High)
 	}
 	return needed
+}
+
+func (s Settings) needsCode(risk tool.Risk) bool {
+	return risk >= tool.RiskHigh && slices.Contains(s.RequireCode, HighRisk)
 }
 
 // admits reports whether an approver's word counts for a call of requester.

@@ -23,6 +23,8 @@ const (
 	TooLate
 	// AlwaysIsOff: the channel keeps no permanent grants.
 	AlwaysIsOff
+	// NeedsCode: a yes to this prompt must be Proven.
+	NeedsCode
 	// Counted: the prompt needs more approvers.
 	Counted
 	Decided
@@ -62,13 +64,16 @@ func (g *Gate) cast(tx store.Tx, prompt Prompt, vote Vote) (Receipt, error) {
 		return AlwaysIsOff, nil
 	case vote.Kind != replyparse.Yes && vote.Kind != replyparse.Session && vote.Kind != replyparse.Always:
 		return NotApprover, errors.New("a vote needs an answer")
+	case settings.needsCode(prompt.Risk) && !vote.Proven:
+		return NeedsCode, nil
 	}
 	earlier, err := g.standingVotes(tx, settings, prompt)
 	if err != nil {
 		return NotApprover, err
 	}
 	earlier = slices.DeleteFunc(earlier, func(v Vote) bool { return v.Voter.Key() == vote.Voter.Key() })
-	prompt.Votes, prompt.Quorum = append(earlier, vote), settings.quorum(prompt.Risk)
+	prompt.Votes = append(earlier, vote)
+	prompt.follow(settings)
 	if len(prompt.Votes) < prompt.Quorum {
 		return Counted, g.save(tx, prompt)
 	}
@@ -87,7 +92,8 @@ func (g *Gate) standing(r store.Reader, settings Settings, prompt Prompt, voter 
 	return Counted, nil
 }
 
-// standingVotes leaves out the votes of people who have since lost their role.
+// standingVotes leaves out the votes of people who have since lost their role,
+// and those that lack a one-time code which has since become required.
 func (g *Gate) standingVotes(r store.Reader, settings Settings, prompt Prompt) ([]Vote, error) {
 	var votes []Vote
 	for _, vote := range prompt.Votes {
@@ -95,14 +101,15 @@ func (g *Gate) standingVotes(r store.Reader, settings Settings, prompt Prompt) (
 		if err != nil {
 			return nil, err
 		}
-		if standing == Counted {
+		if standing == Counted && (vote.Proven || !settings.needsCode(prompt.Risk)) {
 			votes = append(votes, vote)
 		}
 	}
 	return votes, nil
 }
 
-// StillApproved reports whether the votes that approved a prompt would do so now.
+// StillApproved reports whether the votes that approved a prompt would do so
+// now, and whether its requester could still ask.
 func (g *Gate) StillApproved(r store.Reader, id string) (bool, error) {
 	prompt, err := g.Prompt(r, id)
 	if err != nil {
@@ -111,6 +118,11 @@ func (g *Gate) StillApproved(r store.Reader, id string) (bool, error) {
 	settings, err := g.directory.GateSettings(r, prompt.Channel)
 	if err != nil {
 		return false, err
+	}
+	if prompt.Requester.ID != "" {
+		if may, err := g.directory.MayRequest(r, prompt.Channel, prompt.Requester); !may || err != nil {
+			return false, err
+		}
 	}
 	votes, err := g.standingVotes(r, settings, prompt)
 	return prompt.Outcome.Ending == Approved && len(votes) >= settings.quorum(prompt.Risk), err
@@ -139,7 +151,7 @@ func (g *Gate) approve(tx store.Tx, prompt Prompt) error {
 	earned := grantsFor(prompt)
 	if len(earned) > 0 {
 		why.Rule = "person_allowed_" + string(earned[0].Kind)
-		if span := agreedSpan(prompt.Votes); span > 0 {
+		if span := agreedSpan(prompt.Votes); span > 0 && earned[0].Kind == AlwaysGrant {
 			why.Rule, why.Detail = "person_allowed_for", tool.Duration(span).String()
 		}
 	}

@@ -53,6 +53,16 @@ func (m *Meter) Warn(name string) []Warning {
 	return []Warning{{name, figure(m.Used), figure(m.Limit)}}
 }
 
+// Add counts more use under the limit that now holds, and returns what Warn does.
+// A new limit gets a warning of its own.
+func (m *Meter) Add(name string, more, limit float64) []Warning {
+	if limit != m.Limit {
+		m.Limit, m.Warned = limit, false
+	}
+	m.Used += more
+	return m.Warn(name)
+}
+
 func figure(value float64) string {
 	return strconv.FormatFloat(float64(int64(value*10))/10, 'f', -1, 64)
 }

@@ -68,8 +68,15 @@ func (s Stop) Holds(toolName string, mayReachNetwork bool) (tool.Decision, bool)
 		why.Rule = "stopped"
 	case s.Network && mayReachNetwork:
 		why.Rule = "network_stopped"
-	case slices.ContainsFunc(s.Tools, func(name string) bool { return strings.EqualFold(name, toolName) }):
+	case slices.ContainsFunc(s.Tools, func(pattern string) bool { return matches(pattern, toolName) }):
 		why.Rule, why.Detail = "tool_stopped", toolName
 	}
 	return why, why.Rule != ""
+}
+
+// matches ignores case, and lets a closing "*" stand for any text.
+func matches(pattern, name string) bool {
+	prefix, open := strings.CutSuffix(strings.ToLower(pattern), "*")
+	name = strings.ToLower(name)
+	return name == prefix || open && strings.HasPrefix(name, prefix)
 }

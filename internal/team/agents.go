@@ -42,7 +42,10 @@ func tokenHash(token string) string {
 func (d *Directory) Identify(ctx context.Context, db store.Store, token string) (Agent, error) {
 	agent, known := d.current.Load().byToken[tokenHash(token)]
 	if !known || token == "" {
-		return Agent{}, ErrUnknownToken
+		var err error
+		if agent, err = issuedTo(ctx, db, token); err != nil {
+			return Agent{}, err
+		}
 	}
 	return d.placed(ctx, db, agent)
 }

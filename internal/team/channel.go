@@ -29,7 +29,9 @@ type Changes struct {
 	PairedWith *gate.Place `json:"paired_with,omitempty"`
 	// Roles is keyed by tool.Person.Key, or by "role:ID".
 	Roles map[string]Role `json:"roles,omitempty"`
-	// Added and Removed are the programs of /allow and /disallow.
+	// ByAdmin marks the keys of Roles that no owner has had a say in.
+	ByAdmin map[string]bool `json:"by_admin,omitempty"`
+	// Added and Removed are the programs and MCP tools of /allow and /disallow.
 	Added    []string      `json:"added,omitempty"`
 	Removed  []string      `json:"removed,omitempty"`
 	Language i18n.Language `json:"language,omitempty"`
@@ -50,15 +52,17 @@ type Channel struct {
 	// Roles is keyed as Changes.Roles is.
 	Roles map[string]Role
 
-	setup  *Setup
-	stored []byte
-	judges func() *lru.Cache[viewpoint, *judge.Judge]
+	// configured is Settings without Changes.
+	configured Settings
+	setup      *Setup
+	stored     []byte
+	judges     func() *lru.Cache[viewpoint, *judge.Judge]
 }
 
 func newChannel(setup *Setup, settings Settings, changes Changes) *Channel {
-	c := &Channel{Settings: settings, Changes: changes, setup: setup}
+	c := &Channel{Settings: settings, Changes: changes, configured: settings, setup: setup}
 	c.Language = cmp.Or(changes.Language, c.Language)
-	c.Autonomy.Added, c.Autonomy.Removed = changes.Added, changes.Removed
+	changes.amend(&c.Autonomy)
 	switch paired := changes.PairedWith; {
 	case settings.Platform != "":
 		c.Home = c.follow(settings.place())
@@ -96,6 +100,9 @@ func (c *Channel) follow(place gate.Place) gate.Place {
 func contains(outer, place gate.Place) bool {
 	return outer.Platform == place.Platform && outer.ID == place.ID && (outer.Thread == "" || outer.Thread == place.Thread)
 }
+
+// LivesIn reports whether place is the channel's own chat, or a thread within it.
+func (c *Channel) LivesIn(place gate.Place) bool { return contains(c.Home, place) }
 
 // PlacesFor returns where to ask about a call that came from origin, which may be nil.
 func (c *Channel) PlacesFor(origin *gate.Place) []gate.Place {

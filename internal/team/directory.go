@@ -12,6 +12,7 @@ import (
 	"elfbot/gate"
 	"elfbot/internal/judge"
 	"elfbot/store"
+	"elfbot/tool"
 )
 
 // Setup is what the config says of all channels.
@@ -143,6 +144,22 @@ func (d *Directory) Default(r store.Reader) (*Channel, error) {
 	return d.Channel(r, setup.Channels[0].Name)
 }
 
+// All returns every channel, in the order of the config.
+func (d *Directory) All(r store.Reader) ([]*Channel, error) {
+	var all []*Channel
+	for _, settings := range d.Setup().Channels {
+		channel, err := d.Channel(r, settings.Name)
+		if errors.Is(err, ErrNoChannel) {
+			continue // a reload has just removed it
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, channel)
+	}
+	return all, nil
+}
+
 // At returns the channels that live in a place or send prompts there, the
 // one that it most belongs to first.
 func (d *Directory) At(r store.Reader, place gate.Place) ([]*Channel, error) {
@@ -176,6 +193,9 @@ func (d *Directory) Change(tx store.Tx, name string, change func(*Changes)) erro
 	}
 	if changed.Roles == nil {
 		changed.Roles = map[string]Role{}
+	}
+	if changed.ByAdmin == nil {
+		changed.ByAdmin = map[string]bool{}
 	}
 	change(&changed)
 	return changes.Put(tx, name, changed)
@@ -226,4 +246,26 @@ func (d *Directory) MayApprove(r store.Reader, name string, voter gate.Voter) (b
 		return false, nil
 	}
 	return err == nil && channel.RoleOf(voter) >= Approver, err
+}
+
+// MayRequest implements gate.Directory.
+func (d *Directory) MayRequest(r store.Reader, name string, person tool.Person) (bool, error) {
+	channel, err := d.Channel(r, name)
+	if errors.Is(err, ErrNoChannel) {
+		return false, nil
+	}
+	return err == nil && channel.mayBeMember(person), err
+}
+
+// ResumeNeedsCode reports whether lifting the emergency stop takes a one-time
+// code. There is one stop for all channels, so the strictest of them decides.
+func (s *Setup) ResumeNeedsCode() bool {
+	return slices.ContainsFunc(s.Channels, func(c Settings) bool { return slices.Contains(c.Gate.RequireCode, gate.Resuming) })
+}
+
+// DailyCents is what language models may cost in a day. All channels share
+// the models, so the lowest of their limits holds.
+func (s *Setup) DailyCents() int {
+	byLimit := func(a, b Settings) int { return a.Autonomy.MaxCostPerDayCents - b.Autonomy.MaxCostPerDayCents }
+	return slices.MinFunc(s.Channels, byLimit).Autonomy.MaxCostPerDayCents
 }

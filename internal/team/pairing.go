@@ -46,5 +46,8 @@ func Redeem(tx store.Tx, code string) (bool, error) {
 
 // Pair makes a place the home of the Paired channel, and a person its owner.
 func (d *Directory) Pair(tx store.Tx, place gate.Place, owner tool.Person) error {
-	return d.Change(tx, Paired, func(c *Changes) { c.PairedWith, c.Roles[owner.Key()] = &place, Owner })
+	return d.Change(tx, Paired, func(c *Changes) {
+		c.PairedWith, c.Roles[owner.Key()] = &place, Owner
+		delete(c.ByAdmin, owner.Key())
+	})
 }

@@ -3,8 +3,10 @@ package team
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"elfbot/gate"
+	"elfbot/tool"
 )
 
 // Role is what a person may do in a channel. Each role above Stranger may do
@@ -67,13 +69,30 @@ func rolesOf(settings Settings, platform string, changes Changes) map[string]Rol
 }
 
 // RoleOf returns a person's role: their own if they have one, or else the
-// highest of their Discord roles. Being blocked in either way prevails.
+// highest of their Discord roles. Being blocked in either way prevails, except
+// over someone who is named as an owner.
 func (c *Channel) RoleOf(voter gate.Voter) Role {
-	own, named := c.Roles[voter.Key()]
+	// An admin cannot see whom an entry reaches through Discord roles, so it
+	// never lowers someone whom the admin does not outrank.
+	if role := c.roleOf(voter, c.Changes.ByAdmin); role >= Admin {
+		return role
+	}
+	return c.roleOf(voter, nil)
+}
+
+func (c *Channel) roleOf(voter gate.Voter, ignored map[string]bool) Role {
+	lookUp := func(key string) (Role, bool) {
+		role, named := c.Roles[key]
+		if ignored[key] && !c.blockedByConfig(key) {
+			return Stranger, false
+		}
+		return role, named
+	}
+	own, named := lookUp(voter.Key())
 	best := Stranger
 	for _, id := range voter.Roles {
-		role := c.Roles["role:"+id]
-		if role == Blocked {
+		role, _ := lookUp(groupPrefix + id)
+		if role == Blocked && own != Owner {
 			return Blocked
 		}
 		best = max(best, role)
@@ -82,4 +101,24 @@ func (c *Channel) RoleOf(voter gate.Voter) Role {
 		return own
 	}
 	return best
+}
+
+// groupPrefix begins the key of a Discord role.
+const groupPrefix = "role:"
+
+func (c *Channel) blockedByConfig(key string) bool {
+	return slices.ContainsFunc(c.Blocked, func(id ID) bool { return id.key(c.Home.Platform) == key })
+}
+
+// mayBeMember judges a person whose Discord roles are not at hand.
+func (c *Channel) mayBeMember(person tool.Person) bool {
+	if own, named := c.Roles[person.Key()]; named || person.Platform != Discord {
+		return own >= Member || person.Platform == Terminal
+	}
+	for key, role := range c.Roles {
+		if strings.HasPrefix(key, groupPrefix) && role >= Member {
+			return true
+		}
+	}
+	return false
 }

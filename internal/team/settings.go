@@ -16,6 +16,7 @@ import (
 	"elfbot/internal/i18n"
 	"elfbot/internal/policy"
 	"elfbot/internal/promote"
+	"elfbot/internal/ratelimit"
 	"elfbot/tool"
 )
 
@@ -32,18 +33,19 @@ const Paired = "default"
 
 // Rules are the settings that the config gives all channels, and that each can override.
 type Rules struct {
-	Language  i18n.Language     `toml:"language"`
-	Workspace string            `toml:"workspace"`
-	Autonomy  policy.Settings   `toml:"autonomy"`
-	Firewall  firewall.Settings `toml:"firewall"`
-	Gate      gate.Settings     `toml:"gate"`
-	Promote   promote.Settings  `toml:"promote"`
-	Session   budget.Limits     `toml:"session"`
+	Language  i18n.Language      `toml:"language"`
+	Workspace string             `toml:"workspace"`
+	Autonomy  policy.Settings    `toml:"autonomy"`
+	Firewall  firewall.Settings  `toml:"firewall"`
+	Gate      gate.Settings      `toml:"gate"`
+	Promote   promote.Settings   `toml:"promote"`
+	Session   budget.Limits      `toml:"session"`
+	RateLimit ratelimit.Settings `toml:"rate_limit"`
 }
 
 // DefaultRules returns the rules of an empty config.
 func DefaultRules() Rules {
-	return Rules{Language: i18n.English, Autonomy: policy.DefaultSettings(), Gate: gate.DefaultSettings()}
+	return Rules{Language: i18n.English, Autonomy: policy.DefaultSettings(), Gate: gate.DefaultSettings(), RateLimit: ratelimit.DefaultSettings()}
 }
 
 // Validate reports the first wrong key of each section.
@@ -53,7 +55,8 @@ func (r Rules) Validate() error {
 		tool.Within("firewall", r.Firewall.Validate()),
 		tool.Within("gate", r.Gate.Validate()),
 		tool.Within("promote", r.Promote.Validate()),
-		tool.Within("session", r.Session.Validate()))
+		tool.Within("session", r.Session.Validate()),
+		tool.Within("rate_limit", r.RateLimit.Validate()))
 }
 
 // Settings is one [channels.NAME] section, laid over the global Rules.
