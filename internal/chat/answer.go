@@ -11,42 +11,77 @@ import (
 	"elfbot/channels"
 	"elfbot/gate"
 	"elfbot/internal/audit"
+	"elfbot/internal/onetime"
 	"elfbot/internal/team"
 	"elfbot/replyparse"
 	"elfbot/store"
 )
 
-func (t *turn) typedAnswer(ctx context.Context, answer replyparse.Answer) (channels.Response, error) {
+// readAnswer also takes a yes that ends in a one-time code, its proof.
+func (b *Bot) readAnswer(text string) (answer replyparse.Answer, proof string) {
+	if rest, proof := onetime.Cut(text); proof != "" {
+		if answer = b.Replies().Parse(rest); answer.Kind != replyparse.None && answer.Kind != replyparse.No {
+			return answer, proof
+		}
+	}
+	return b.Replies().Parse(text), ""
+}
+
+// typedAnswer never holds an approver's answer to the rate limit, nor counts
+// other people's talk against it.
+func (t *turn) typedAnswer(ctx context.Context, answer replyparse.Answer, proof string) (channels.Response, error) {
 	t.courier.awaitPosting(ctx, t.place)
 	remark := gate.Remark{
-		Place: t.place, Room: t.event.Room, From: t.from, Message: t.event.Message, ReplyTo: t.event.ReplyTo,
-		Addressed: t.event.Addressed, Answer: answer, DeafUntil: time.Unix(0, t.deafUntil.Load()),
+		Place: t.place, Room: t.event.Room, From: t.from, Message: t.event.Message, ReplyTo: t.event.ReplyTo, Addressed: t.event.Addressed,
+		Answer: answer, DeafUntil: time.Unix(0, t.deafUntil.Load()), AwayUntil: time.Unix(0, t.awayUntil.Load()),
+	}
+	var justTalk bool
+	apply := func(ctx context.Context) (response channels.Response, err error) {
+		err = t.Store.Update(ctx, func(tx store.Tx) (err error) {
+			response, justTalk, err = t.applyRemark(tx, remark, proof)
+			return err
+		})
+		return response, err
 	}
 	var response channels.Response
-	var justTalk bool
-	err := t.Store.Update(ctx, func(tx store.Tx) error {
-		response, justTalk = channels.Response{}, false
-		aim, err := t.Pipeline.Gate.Aim(tx, remark)
-		if justTalk = aim.Kind == gate.JustTalk; err != nil || justTalk {
-			return err
-		}
-		if repeat, err := t.isRepeat(tx); repeat || err != nil {
-			return err
-		}
-		switch {
-		case aim.Kind == gate.AtOne:
-			response, err = t.cast(tx, aim.Prompts[0].ID, gate.Vote{Kind: answer.Kind, For: answer.For, Reason: answer.Reason})
-		case aim.Kind == gate.Unclear:
-			response = t.reply(t.whichText(aim.Prompts))
-		case t.role >= team.Approver:
-			response = t.reply(t.say.Text("answer_unknown_code", answer.Code))
-		}
+	var err error
+	if t.holds(team.Approver) {
+		response, err = apply(ctx)
+	} else if err = t.Store.View(ctx, func(r store.Reader) error {
+		aim, err := t.Pipeline.Gate.Aim(r, remark)
+		justTalk = aim.Kind == gate.JustTalk
 		return err
-	})
+	}); err == nil && !justTalk {
+		response, err = t.limited(ctx, apply)
+	}
 	if err == nil && justTalk && t.event.Addressed {
-		return t.talk(ctx)
+		return t.limited(ctx, t.talk)
 	}
 	return response, err
+}
+
+func (t *turn) applyRemark(tx store.Tx, remark gate.Remark, proof string) (response channels.Response, justTalk bool, err error) {
+	answer := remark.Answer
+	aim, err := t.Pipeline.Gate.Aim(tx, remark)
+	if err != nil || aim.Kind == gate.JustTalk {
+		return response, true, err
+	}
+	if repeat, err := t.isRepeat(tx); repeat || err != nil {
+		return response, false, err
+	}
+	// Where no code is wanted, "yes 100000" may be talk about a number.
+	if aim.Kind == gate.AtOne && proof != "" && !aim.Prompts[0].NeedsCode && answer.Code == "" && remark.ReplyTo == 0 {
+		aim.Kind = gate.Unclear
+	}
+	switch {
+	case aim.Kind == gate.AtOne:
+		response, err = t.cast(tx, aim.Prompts[0].ID, gate.Vote{Kind: answer.Kind, For: answer.For, Reason: answer.Reason}, proof)
+	case aim.Kind == gate.Unclear:
+		response = t.reply(t.whichText(aim.Prompts))
+	case t.holds(team.Approver):
+		response = t.reply(t.say.Text("answer_unknown_code", answer.Code))
+	}
+	return response, false, err
 }
 
 func (t *turn) whichText(prompts []gate.Prompt) channels.Text {
@@ -77,7 +112,7 @@ func (t *turn) pressedAnswer(ctx context.Context, data string) (response channel
 			response = t.whisper(t.say.Text("button_stale"))
 			return nil
 		}
-		response, err = t.cast(tx, id, vote)
+		response, err = t.cast(tx, id, vote, "")
 		response.Private = true
 		return err
 	})
@@ -85,7 +120,7 @@ func (t *turn) pressedAnswer(ctx context.Context, data string) (response channel
 }
 
 // cast answers a prompt, and says only what the prompt's own message will not.
-func (t *turn) cast(tx store.Tx, id string, vote gate.Vote) (channels.Response, error) {
+func (t *turn) cast(tx store.Tx, id string, vote gate.Vote, proof string) (channels.Response, error) {
 	vote.Voter = t.from
 	receipt, prompt, err := t.Pipeline.Gate.Cast(tx, id, vote)
 	if err != nil {
@@ -100,6 +135,16 @@ func (t *turn) cast(tx store.Tx, id string, vote gate.Vote) (channels.Response, 
 		return t.whisper(say.Text("answer_counted", strconv.Itoa(prompt.Quorum-len(prompt.Votes)))), err
 	case gate.TooLate:
 		return t.reply(lines(say.Text("answer_too_late"), outcomeText(say, prompt))), err
+	case gate.NeedsCode:
+		if err != nil {
+			return channels.Response{}, err
+		}
+		t.say = say
+		refusal, err := t.prove(tx, proof, prompt.Title, say.Text("answer_needs_code", prompt.Code))
+		if vote.Proven = true; refusal == nil && err == nil {
+			return t.cast(tx, id, vote, "")
+		}
+		return t.whisper(refusal), err
 	case gate.AlwaysIsOff:
 		return t.reply(say.Text("answer_always_off")), err
 	case gate.NotTheirs:

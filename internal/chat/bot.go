@@ -15,7 +15,9 @@ import (
 	"elfbot/channels"
 	"elfbot/gate"
 	"elfbot/internal/audit"
+	"elfbot/internal/mask"
 	"elfbot/internal/pipeline"
+	"elfbot/internal/ratelimit"
 	"elfbot/internal/team"
 	"elfbot/replyparse"
 	"elfbot/store"
@@ -41,11 +43,17 @@ type Bot struct {
 	courier  *courier
 	// deafUntil is the last time, in Unix nanoseconds, that messages may have been missed.
 	deafUntil atomic.Int64
+	// awayUntil is the last time that they may have piled up unread.
+	awayUntil atomic.Int64
+	limiter   *ratelimit.Limiter
+	// errands holds the slow commands under way, and busyChats counts them by place.
+	errands   sync.WaitGroup
+	busyChats sync.Map
 }
 
 // New returns a bot for a platform that is connected.
 func New(platform channels.Platform, services Services) *Bot {
-	b := &Bot{Services: services, platform: platform}
+	b := &Bot{Services: services, platform: platform, limiter: ratelimit.New()}
 	b.courier = &courier{Bot: b, rounds: map[string]*round{}}
 	return b
 }
@@ -56,17 +64,22 @@ func (b *Bot) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
+	defer b.errands.Wait()
 	defer cancel()
+	b.noteAway()
 	tasks.Go(func() { b.courier.run(ctx) })
 	tasks.Go(func() { b.publishMenu(ctx) })
 	return b.platform.Listen(ctx, b.handle)
 }
+
+func (b *Bot) noteAway() { b.awayUntil.Store(time.Now().UnixNano()) }
 
 func (b *Bot) handle(ctx context.Context, event channels.Event) (response channels.Response, err error) {
 	place := gate.Place{Platform: b.platform.Name(), Chat: event.Chat}
 	switch event.Kind {
 	case channels.Missed:
 		b.deafUntil.Store(time.Now().UnixNano())
+		b.noteAway()
 	case channels.Migrated:
 		err = b.follow(ctx, place, event.NewChatID)
 	case channels.Pressed:
@@ -74,15 +87,22 @@ func (b *Bot) handle(ctx context.Context, event channels.Event) (response channe
 	case channels.Said:
 		response, err = b.said(ctx, place, event)
 	}
+	if err != nil {
+		b.noteAway()
+	}
 	if len(response.Message.Text) > 0 {
-		drawn := response.Message
-		drawn.Text = tidy(drawn.Text)
-		response.Message = fit(b.platform, func(*excerpts) channels.Message {
-			drawn.Text = slices.Clone(drawn.Text)
-			return drawn
-		})
+		response.Message.Text = tidy(response.Message.Text)
+		response.Message = b.fitted(response.Message)
 	}
 	return response, err
+}
+
+// fitted moves what the platform will not take into an attachment.
+func (b *Bot) fitted(message channels.Message) channels.Message {
+	return fit(b.platform, func(*excerpts) channels.Message {
+		message.Text = slices.Clone(message.Text)
+		return message
+	})
 }
 
 func (b *Bot) said(ctx context.Context, place gate.Place, event channels.Event) (channels.Response, error) {
@@ -94,9 +114,10 @@ func (b *Bot) said(ctx context.Context, place gate.Place, event channels.Event) 
 	if event.Secondhand {
 		return channels.Response{}, nil
 	}
-	text := strings.TrimSpace(event.Text)
-	isCommand := strings.HasPrefix(text, "/")
-	answer := b.Replies().Parse(text)
+	typed := strings.TrimSpace(event.Text)
+	event.Text = mask.Sanitize(typed)
+	isCommand := strings.HasPrefix(typed, "/")
+	answer, proof := b.readAnswer(event.Text)
 	if !isCommand && answer.Kind == replyparse.None && !event.Addressed {
 		return channels.Response{}, nil
 	}
@@ -105,11 +126,11 @@ func (b *Bot) said(ctx context.Context, place gate.Place, event channels.Event) 
 	case err != nil:
 		return channels.Response{}, err
 	case isCommand:
-		return t.command(ctx, text)
+		return t.command(ctx, typed)
 	case answer.Kind != replyparse.None:
-		return t.typedAnswer(ctx, answer)
+		return t.typedAnswer(ctx, answer, proof)
 	}
-	return t.talk(ctx)
+	return t.limited(ctx, t.talk)
 }
 
 func (b *Bot) noteSpeaker(ctx context.Context, place gate.Place, event channels.Event) error {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/agnivade/levenshtein"
 
 	"elfbot/channels"
-	"elfbot/gate"
 	"elfbot/internal/i18n"
 	"elfbot/internal/team"
 	"elfbot/store"
@@ -26,14 +26,49 @@ type command struct {
 	// repeatable is set where a repeat does no harm, so the command is tried
 	// until it succeeds. Any other is tried at most once.
 	repeatable bool
+	reach      reach
+	// slow commands go on in the background, so that they hold up no /stop.
+	slow bool
+	// verbatim commands get their argument as it was typed, not sanitised.
+	verbatim bool
+	// urgent commands are not rate limited for those who may use them.
+	urgent bool
 }
+
+// reach is what a command acts on, in a chat that serves several channels.
+type reach uint8
+
+const (
+	// likeliest is the channel that the chat most belongs to.
+	likeliest reach = iota
+	// oneChannel must be named where it is in doubt, and the reply names it.
+	oneChannel
+	// everyChannel goes by the person's highest role in any of them.
+	everyChannel
+)
 
 // commands lists the commands in the order of the menu.
 func commands() []command {
 	return slices.Concat([]command{
-		{name: "run", role: team.Member, run: (*turn).run, repeatable: true},
-		{name: "undo", role: team.Approver, run: (*turn).undo},
+		{name: "stop", role: team.Approver, run: (*turn).stop, reach: everyChannel, repeatable: true, urgent: true},
+		{name: "resume", role: team.Admin, run: (*turn).resume, reach: everyChannel},
+		{name: "pending", role: team.Member, run: (*turn).pending, reach: everyChannel, repeatable: true},
+		{name: "status", role: team.Member, run: (*turn).status, reach: oneChannel, repeatable: true},
+		{name: "run", role: team.Member, run: (*turn).run, reach: oneChannel, repeatable: true, verbatim: true},
+		{name: "check", role: team.Member, run: (*turn).check, reach: oneChannel, repeatable: true, verbatim: true, slow: true},
+		{name: "undo", role: team.Approver, run: (*turn).undo, reach: oneChannel, slow: true},
 	}, talkCommands(), []command{
+		{name: "grants", role: team.Approver, run: (*turn).grants, reach: oneChannel, repeatable: true},
+		{name: "revoke", role: team.Approver, run: (*turn).revoke, reach: oneChannel},
+		{name: "allow", role: team.Admin, run: (*turn).allow, reach: oneChannel},
+		{name: "disallow", role: team.Admin, run: (*turn).disallow, reach: oneChannel},
+		{name: "suggest", role: team.Admin, run: (*turn).suggest, reach: oneChannel, repeatable: true, slow: true},
+		{name: "policy", role: team.Member, run: (*turn).policy, reach: oneChannel},
+		{name: "role", role: team.Admin, run: (*turn).appoint, reach: oneChannel},
+		{name: "lang", role: team.Admin, run: (*turn).language, reach: oneChannel},
+		{name: "audit", role: team.Approver, run: (*turn).trail, reach: oneChannel, repeatable: true, slow: true},
+		// It checks the role itself, since a direct chat does not show Discord roles.
+		{name: "totp", role: team.Stranger, run: (*turn).enrol, reach: everyChannel},
 		{name: "pair", role: team.Stranger, run: (*turn).pair},
 		{name: "help", role: team.Stranger, run: (*turn).help, repeatable: true},
 	})
@@ -59,44 +94,20 @@ func findCommand(name string) (command, bool) {
 	return all[index], true
 }
 
-func (t *turn) command(ctx context.Context, text string) (channels.Response, error) {
-	name, args := text[1:], ""
-	if space := strings.IndexFunc(name, unicode.IsSpace); space >= 0 {
-		name, args = name[:space], strings.TrimSpace(name[space:])
+// nearestCommand finds the command that a mistyped name is a slip or two away from.
+func nearestCommand(name string) (command, bool) {
+	const longestTypo = 12
+	if len(name) > longestTypo {
+		return command{}, false
 	}
-	// Telegram sends /start when someone first opens the bot.
-	if name = strings.ToLower(name); name == "start" {
-		name = "help"
+	slips := func(c command) int {
+		if sorted := slices.Sorted[rune]; slices.Equal(sorted(slices.Values([]rune(name))), sorted(slices.Values([]rune(c.name)))) {
+			return 1 // swapped letters
+		}
+		return levenshtein.ComputeDistance(name, c.name)
 	}
-	chosen, known := findCommand(name)
-	switch {
-	case !known && t.event.Addressed && t.role != team.Blocked:
-		return t.reply(t.say.Text("unknown_command", "/"+name)), nil
-	case !known:
-		return channels.Response{}, nil
-	case t.role < chosen.role:
-		return t.refuse(ctx, max(chosen.role, team.Member), "/"+name)
-	case !chosen.repeatable:
-		return t.once(ctx, chosen.run, args)
-	}
-	return chosen.run(t, ctx, args)
-}
-
-func (t *turn) once(ctx context.Context, run action, args string) (channels.Response, error) {
-	var repeat bool
-	err := t.Store.Update(ctx, func(tx store.Tx) (err error) {
-		repeat, err = t.isRepeat(tx)
-		return err
-	})
-	if repeat || err != nil {
-		return channels.Response{}, err
-	}
-	response, err := run(t, ctx, args)
-	if err != nil {
-		t.Log.Warn("a chat command failed", "error", err)
-		return t.reply(t.say.Text("command_failed")), nil
-	}
-	return response, nil
+	nearest := slices.MinFunc(commands(), func(a, b command) int { return slips(a) - slips(b) })
+	return nearest, slips(nearest) <= len(nearest.name)/3
 }
 
 // usage is the reply to a command whose arguments are wrong.
@@ -108,12 +119,15 @@ func (t *turn) usage(name string) channels.Response {
 func (t *turn) help(context.Context, string) (channels.Response, error) {
 	text := t.say.Text("help_heading")
 	for _, c := range commands() {
-		if t.role >= c.role {
+		if t.role >= c.role && (c.name != "totp" || t.role >= team.Approver) {
 			text = lines(text, c.line(t.say))
 		}
 	}
 	if t.role >= team.Approver {
 		text = lines(text, t.say.Text("help_answers"))
+	}
+	if len(t.known) > 1 {
+		text = lines(text, t.whichChannel("status"))
 	}
 	return t.reply(lines(text, t.say.Text("help_ids", t.from.ID, t.role.String(), t.place.ID))), nil
 }
@@ -129,7 +143,12 @@ func (b *Bot) publishMenu(ctx context.Context) {
 	})
 	var menu []channels.Command
 	for _, c := range commands() {
-		menu = append(menu, channels.Command{Name: c.name, Description: say.String("command_" + c.name), Usage: c.usage(say)})
+		entry := channels.Command{Name: c.name, Description: say.String("command_" + c.name), Usage: c.usage(say)}
+		if c.reach == oneChannel {
+			// Discord offers no field to type in unless the command has a usage.
+			entry.Usage = strings.TrimSpace(say.String("usage_channel") + " " + entry.Usage)
+		}
+		menu = append(menu, entry)
 	}
 	if err == nil {
 		err = b.platform.SetCommands(ctx, menu)
@@ -137,26 +156,4 @@ func (b *Bot) publishMenu(ctx context.Context) {
 	if err != nil && ctx.Err() == nil {
 		b.Log.Warn("cannot publish the command menu; typed commands still work", "platform", b.platform.Name(), "error", err)
 	}
-}
-
-// The kinds of button. A button's data is its kind, a colon and its argument.
-const (
-	answerButton = "p"
-	undoButton   = "u"
-)
-
-func buttonData(kind, args string) string { return kind + ":" + args }
-
-func (b *Bot) pressed(ctx context.Context, place gate.Place, event channels.Event) (channels.Response, error) {
-	t, err := b.begin(ctx, place, event)
-	if err != nil {
-		return channels.Response{}, err
-	}
-	switch kind, args, _ := strings.Cut(event.Data, ":"); kind {
-	case answerButton:
-		return t.pressedAnswer(ctx, args)
-	case undoButton:
-		return t.once(ctx, (*turn).pressedUndo, args)
-	}
-	return t.whisper(t.say.Text("button_stale")), nil
 }

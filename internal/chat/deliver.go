@@ -11,6 +11,7 @@ import (
 	"elfbot/gate"
 	"elfbot/internal/i18n"
 	"elfbot/internal/pipeline"
+	"elfbot/internal/team"
 	"elfbot/store"
 )
 
@@ -18,12 +19,17 @@ import (
 // is given up, and an agent told that its prompt cannot be delivered.
 const deliveryPatience = 2 * time.Minute
 
+// slowDelivery suggests that the platform was out of reach, for incoming messages too.
+const slowDelivery = 3 * time.Second
+
 // subject is what a letter is about, as it stands at delivery.
 type subject struct {
 	language i18n.Language
 	prompt   gate.Prompt
 	question gate.Question
 	record   pipeline.Record
+	// abroad is set in a chat that is not the channel's own.
+	abroad bool
 }
 
 // receipt records a delivery, in the transaction that removes its letter.
@@ -48,18 +54,24 @@ func (c *courier) deliver(ctx context.Context, row store.Row[letter]) {
 		return
 	}
 	var record receipt
+	began := time.Now()
 	switch {
 	case about == nil:
 	case l.Result != nil:
 		_, err = c.send(ctx, l.Place, row.Key, func(channels.Room) channels.Message { return c.resultMessage(about) })
 	case l.Prompt == "":
-		_, err = c.send(ctx, l.Place, row.Key, func(channels.Room) channels.Message { return channels.Message{Text: l.Notice} })
+		_, err = c.send(ctx, l.Place, row.Key, func(channels.Room) channels.Message {
+			return c.fitted(channels.Message{Text: l.Notice, Buttons: l.Buttons})
+		})
 	default:
 		defer c.markPosting(l.Place)()
 		record, err = c.deliverPrompt(ctx, l, about)
 	}
 	if err != nil && ctx.Err() != nil {
 		return
+	}
+	if err != nil || time.Since(began) > slowDelivery {
+		c.noteAway()
 	}
 	if err != nil {
 		c.Log.Warn("cannot deliver a message", "platform", l.Place.Platform, "chat", l.Place.ID, "error", err)
@@ -98,7 +110,14 @@ func (c *courier) lookUp(ctx context.Context, l letter) (*subject, error) {
 		if about.record, err = pipeline.Load(r, *key); err != nil {
 			return err
 		}
-		about.language, err = languageOf(r, c.Team, about.record.Call.Channel)
+		channel, err := c.Team.Channel(r, about.record.Call.Channel)
+		if errors.Is(err, team.ErrNoChannel) {
+			about.language = i18n.English
+			return nil
+		}
+		if err == nil {
+			about.language, about.abroad = channel.Language, !channel.LivesIn(l.Place)
+		}
 		return err
 	})
 	if errors.Is(err, gate.ErrNoPrompt) || errors.Is(err, pipeline.ErrNoCall) {

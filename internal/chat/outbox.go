@@ -2,6 +2,7 @@ package chat
 
 import (
 	"errors"
+	"slices"
 
 	"elfbot/channels"
 	"elfbot/gate"
@@ -23,6 +24,8 @@ type letter struct {
 	// Result is a call to report on.
 	Result *pipeline.Key `json:"result,omitempty"`
 	Notice channels.Text `json:"notice,omitempty"`
+	// Buttons go under a Notice.
+	Buttons [][]channels.Button `json:"buttons,omitempty"`
 }
 
 const (
@@ -95,7 +98,7 @@ func setback(prompt *gate.Prompt, record *pipeline.Record) bool {
 
 // Warn implements pipeline.Messenger.
 func (Outbox) Warn(tx store.Tx, channel *team.Channel, warning budget.Warning) error {
-	return announce(tx, channel, channel.Language.Text("budget_warning", warning.Limit, warning.Used, warning.Max))
+	return announce(tx, channel, warningText(channel.Language, warning))
 }
 
 // Breached implements pipeline.Messenger.
@@ -109,6 +112,41 @@ func announce(tx store.Tx, channel *team.Channel, notice channels.Text) (err err
 		err = errors.Join(err, post(tx, letter{Place: place, Notice: tidy(notice)}))
 	}
 	return err
+}
+
+// Broadcast says something once in each chat that gets prompts, in its
+// channel's language, leaving out the chat that already knows.
+func Broadcast(tx store.Tx, directory *team.Directory, knows gate.Place, notice func(i18n.Language) channels.Text) error {
+	all, err := directory.All(tx)
+	told := []gate.Place{knows}
+	for _, channel := range all {
+		for _, place := range channel.Routes {
+			if !slices.Contains(told, place) {
+				told = append(told, place)
+				err = errors.Join(err, post(tx, letter{Place: place, Notice: tidy(notice(channel.Language))}))
+			}
+		}
+	}
+	return err
+}
+
+// WarnAll tells every channel that a budget which they share is nearly used up.
+func WarnAll(tx store.Tx, directory *team.Directory, warning budget.Warning) error {
+	return Broadcast(tx, directory, gate.Place{}, func(say i18n.Language) channels.Text { return warningText(say, warning) })
+}
+
+func warningText(say i18n.Language, warning budget.Warning) channels.Text {
+	return say.Text("budget_warning", warning.Limit, warning.Used, warning.Max)
+}
+
+// TellAdmins says something in the default channel, with details below it in a block.
+func TellAdmins(tx store.Tx, directory *team.Directory, sentence, details string) error {
+	const longest = 1000
+	channel, err := directory.Default(tx)
+	if err != nil {
+		return err
+	}
+	return announce(tx, channel, lines(channel.Language.Text(sentence), (&excerpts{limit: longest}).block(safe(details), "")))
 }
 
 // languageOf falls back to English for a channel that has left the config.

@@ -6,6 +6,7 @@ import (
 
 	"elfbot/channels"
 	"elfbot/internal/audit"
+	"elfbot/internal/onetime"
 	"elfbot/internal/team"
 	"elfbot/store"
 )
@@ -23,10 +24,14 @@ func (t *turn) pair(ctx context.Context, pairingCode string) (response channels.
 			response = t.usage("pair")
 			return nil
 		case pairingCode != "":
-			right, err := team.Redeem(tx, pairingCode)
-			if !right {
-				response = t.whisper(t.say.Text("pair_wrong_code"))
-				return errors.Join(err, t.Audit.Append(tx, t.auditEvent(audit.AccessRefused, "wrong_pairing_code", "/pair")))
+			result, err := onetime.Try(tx, onetime.Pairing, t.from.Person, func() (bool, error) { return team.Redeem(tx, pairingCode) })
+			if result != onetime.Right {
+				sentence, rule := "pair_wrong_code", "wrong_pairing_code"
+				if result == onetime.LockedOut {
+					sentence, rule = result.String(), result.String()
+				}
+				response = t.whisper(t.say.Text(sentence))
+				return errors.Join(err, t.Audit.Append(tx, t.auditEvent(audit.AccessRefused, rule, "/pair")))
 			}
 		}
 		response = t.reply(t.say.Text("pair_done", t.from.Label(), paired.Workspace))

@@ -93,6 +93,9 @@ func (v promptView) titleKey() string {
 func (v promptView) origin() channels.Text {
 	call := v.question.Call
 	text := v.language.Text("prompt_origin", call.Agent, call.Tool, filepath.ToSlash(call.Cwd))
+	if v.abroad {
+		text = separated(" · ", channelTag(call.Channel), text)
+	}
 	if call.Requester.ID != "" {
 		text = separated(" · ", text, v.language.Text("prompt_requester", call.Requester.Label()))
 	}
@@ -203,6 +206,9 @@ func (v promptView) howToAnswer() channels.Text {
 		if !v.room.HearsAll {
 			key = "prompt_answer_reply"
 		}
+	}
+	if v.prompt.NeedsCode {
+		key = "answer_needs_code"
 	}
 	deadline := v.prompt.Deadline
 	if deadline.IsZero() {

@@ -16,19 +16,15 @@ func (t *turn) undo(ctx context.Context, callID string) (channels.Response, erro
 
 // pressedUndo looks in each channel of this chat that the person answers for.
 func (t *turn) pressedUndo(ctx context.Context, layer string) (channels.Response, error) {
-	if t.role < team.Approver {
-		return t.refuse(ctx, team.Approver, "/undo")
-	}
 	request := pipeline.UndoRequest{Layer: layer}
 	err := t.Store.View(ctx, func(r store.Reader) error {
 		request.Channel = t.channel.Name
-		here, err := t.Team.At(r, t.place)
-		for _, channel := range here {
+		for _, channel := range t.known {
 			if _, err := pipeline.FindUndoable(r, pipeline.UndoRequest{Channel: channel.Name, Layer: layer}); err == nil && channel.RoleOf(t.from) >= team.Approver {
 				request.Channel = channel.Name
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil || layer == "" {
 		return t.whisper(t.say.Text("button_stale")), err

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"elfbot/gate"
+	"elfbot/internal/api"
+	"elfbot/internal/chat"
+	"elfbot/internal/i18n"
+)
+
+func grantsCommand(g *globals) *cobra.Command {
+	var channel string
+	row := func(grant gate.Grant) string {
+		return grant.Channel + "\t" + chat.GrantText(i18n.English, grant).String()
+	}
+	command := withList(&cobra.Command{
+		Use:   "grants",
+		Short: "List the session and always grants",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return administer(cmd, g, http.MethodGet, "/v1/admin/grants?channel="+url.QueryEscape(channel), nil, inColumns("CHANNEL\tGRANT", "no grants", row))
+		},
+	})
+	command.PersistentFlags().StringVar(&channel, "channel", "", "only the channel `NAME` (default: all)")
+	command.AddCommand(&cobra.Command{
+		Use:   "revoke ID|all",
+		Short: "Revoke a grant, from the next call",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return administer(cmd, g, http.MethodPost, "/v1/admin/grants/revoke", api.Revocation{ID: args[0], Channel: channel}, func(revoked []gate.Grant) string {
+				if len(revoked) == 1 {
+					return "revoked " + chat.GrantText(i18n.English, revoked[0]).String() + "\n"
+				}
+				return fmt.Sprintf("revoked %d grants\n", len(revoked))
+			})
+		},
+	})
+	return command
+}

@@ -1,0 +1,135 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"elfbot/internal/api"
+	"elfbot/internal/chat"
+	"elfbot/internal/config"
+	"elfbot/internal/mask"
+	"elfbot/internal/setting"
+	"elfbot/internal/team"
+	"elfbot/store"
+)
+
+// reloader puts an edited config in force, one at a time.
+type reloader struct {
+	*App
+	// platforms are those that the daemon listens on.
+	platforms []string
+	hangups   chan os.Signal
+	mu        sync.Mutex
+}
+
+// newReloader catches SIGHUP from now on, so that an early one does not end the daemon.
+func newReloader(a *App) *reloader {
+	r := &reloader{App: a, platforms: a.team.Setup().Platforms(), hangups: make(chan os.Signal, 1)}
+	signal.Notify(r.hangups, syscall.SIGHUP)
+	return r
+}
+
+// Close implements io.Closer.
+func (r *reloader) Close() error {
+	signal.Stop(r.hangups)
+	return nil
+}
+
+// onHangup reloads on SIGHUP, unless that means what it says: the daemon's terminal has gone.
+func (r *reloader) onHangup(ctx context.Context) {
+	for hadTerminal := r.hasTerminal(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.hangups:
+		}
+		if !hadTerminal || r.hasTerminal() {
+			_, _ = r.reload(ctx) // it reports by itself
+		} else if self, err := os.FindProcess(os.Getpid()); err == nil {
+			_ = self.Signal(syscall.SIGTERM) // there is nowhere left to report to
+		}
+	}
+}
+
+func (r *reloader) hasTerminal() bool {
+	out, isFile := r.console.Out.(*os.File)
+	return isFile && term.IsTerminal(int(out.Fd()))
+}
+
+// reload reports to the log, the audit trail and, unless all went well, the admins' chat.
+func (r *reloader) reload(ctx context.Context) (api.Reloaded, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	waiting, err := r.apply()
+	event := api.OperatorEvent("config_reloaded", r.config.Path)
+	var sentence string
+	switch {
+	case err != nil:
+		sentence, event.Rule, event.Detail = "reload_failed", "config_refused", err.Error()
+		r.log.Error("cannot reload the config; the old one stays in force", "error", err)
+	case len(waiting) > 0:
+		sentence, event.Detail = "reload_needs_restart", strings.Join(waiting, ", ")
+		r.log.Warn("reloaded the config, but some changes need a restart", "keys", event.Detail)
+	default:
+		r.log.Info("reloaded the config")
+	}
+	if err := r.store.Update(ctx, func(tx store.Tx) error {
+		if err := r.audit.Append(tx, event); err != nil || sentence == "" {
+			return err
+		}
+		return chat.TellAdmins(tx, r.team, sentence, event.Detail)
+	}); err != nil {
+		r.log.Warn("cannot record the reload", "error", err)
+	}
+	return api.Reloaded{NeedRestart: waiting}, err
+}
+
+// apply returns the changed keys that only a restart can put in force.
+func (r *reloader) apply() (waiting []string, err error) {
+	next, err := config.Load(r.config.Path)
+	if err != nil {
+		return nil, errors.New(mask.Known(r.config.Secrets()...)(err.Error()))
+	}
+	if err = next.Prepare(); err == nil {
+		waiting = append([]string{}, slices.DeleteFunc(setting.Changed(r.config, next), reloadable)...)
+		// The firewall must go on guarding the directory that is in use.
+		next.DataDir, next.Node = r.config.DataDir, r.config.Node
+		err = r.checkPlatforms(next.Setup())
+	}
+	if err == nil {
+		err = r.adopt(next)
+	}
+	if err != nil {
+		return nil, errors.New(mask.Known(slices.Concat(r.config.Secrets(), next.Secrets())...)(err.Error()))
+	}
+	r.meter().Configure(next.Spend, r.team.Setup().DailyCents())
+	return waiting, nil
+}
+
+// checkPlatforms refuses a config whose prompts would wait for a platform that nobody serves.
+func (r *reloader) checkPlatforms(setup team.Setup) error {
+	for _, platform := range setup.Platforms() {
+		if !slices.Contains(r.platforms, platform) {
+			return fmt.Errorf("it uses %s, which takes a restart to connect to", platform)
+		}
+	}
+	return nil
+}
+
+// reloadable lists what a reload applies, so that any other key is named as needing a restart.
+func reloadable(key string) bool {
+	section, _, _ := strings.Cut(key, ".")
+	inSection := func(rule setting.Entry) bool { return strings.HasPrefix(rule.Key+".", section+".") }
+	// The promote rules are empty by default, and so are not among the listed keys.
+	return slices.Contains([]string{"agents", "default_channel", "guardian", "promote", "replies", "spend", "workspace_roots"}, section) ||
+		slices.ContainsFunc(setting.List(team.DefaultRules()), inSection)
+}

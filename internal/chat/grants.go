@@ -1,0 +1,74 @@
+package chat
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"elfbot/channels"
+	"elfbot/gate"
+	"elfbot/internal/audit"
+	"elfbot/internal/i18n"
+	"elfbot/internal/pipeline"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// GrantText gives a grant's id, scope, agent, authors and end.
+func GrantText(say i18n.Language, grant gate.Grant) channels.Text {
+	authors := make([]string, len(grant.Authors))
+	for i, author := range grant.Authors {
+		authors[i] = author.Label()
+	}
+	scope, end := code(grant.Title), say.Text("grant_for_good")
+	switch {
+	case grant.Kind == gate.SessionGrant:
+		scope, end = scopesText(say, []tool.Scope{grant.Scope}), say.Text("grant_session", grant.Session)
+	case !grant.Expires.IsZero():
+		end = say.Text("grant_until", clock(grant.Expires), timeLeft(grant.Expires))
+	}
+	return separated(" · ", separated(" ", code(grant.ID), scope), say.Text("grant_origin", grant.Agent, strings.Join(authors, ", ")), end)
+}
+
+func (t *turn) grants(ctx context.Context, args string) (channels.Response, error) {
+	var all []gate.Grant
+	err := t.Store.View(ctx, func(r store.Reader) (err error) {
+		all, err = t.Pipeline.Gate.Grants(r, t.channel.Name)
+		return err
+	})
+	list := listing{command: "grants", heading: bold(t.say.String("grants_heading")), empty: "grants_none", perPage: 5}
+	for _, grant := range all {
+		list.items = append(list.items, item{GrantText(t.say, grant), t.button(t.say.String("button_revoke", grant.ID[:6]), "revoke "+grant.ID)})
+	}
+	return t.page(list, args), err
+}
+
+func (t *turn) revoke(ctx context.Context, args string) (channels.Response, error) {
+	if len(strings.Fields(args)) != 1 {
+		return t.usage("revoke"), nil
+	}
+	var revoked []gate.Grant
+	err := t.Store.Update(ctx, func(tx store.Tx) (err error) {
+		if revoked, err = t.Pipeline.Gate.Revoke(tx, t.channel.Name, args); err != nil {
+			return err
+		}
+		return RecordRevoked(tx, t.Audit, revoked, t.from.Person)
+	})
+	switch len(revoked) {
+	case 0:
+		return t.reply(lines(t.say.Text("revoke_none", args), t.usage("revoke").Message.Text)), err
+	case 1:
+		return t.reply(separated(" ", t.say.Text("revoke_done"), GrantText(t.say, revoked[0]))), err
+	}
+	return t.reply(t.say.Text("revoke_many", strconv.Itoa(len(revoked)))), err
+}
+
+// RecordRevoked writes to the audit trail that a person has revoked grants.
+func RecordRevoked(tx store.Tx, trail *audit.Log, revoked []gate.Grant, by tool.Person) error {
+	for _, grant := range revoked {
+		if err := trail.Append(tx, pipeline.GrantEvent(audit.GrantRevoked, grant, by)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
