@@ -19,6 +19,7 @@ var errAbandoned = errors.New("a change ended the goroutine that was committing"
 // request is one Update on its way.
 type request struct {
 	change func(Tx) error
+	then   []func()
 	err    error
 	done   chan struct{}
 }
@@ -31,6 +32,16 @@ func (db *database) Update(ctx context.Context, change func(Tx) error) error {
 		return err
 	}
 	mine := &request{change: change, done: make(chan struct{})}
+	if err := db.submit(ctx, mine); err != nil {
+		return err
+	}
+	for _, then := range mine.then {
+		then()
+	}
+	return nil
+}
+
+func (db *database) submit(ctx context.Context, mine *request) error {
 	db.mu.Lock()
 	switch {
 	case db.closed:
@@ -113,7 +124,7 @@ func (db *database) commitAll(requests []*request) {
 		err := db.backend.commit(func(base Reader) *draft {
 			drafted = &draft{base: base}
 			for count = 0; count < min(len(requests), batchChanges) && drafted.size < batchBytes; count++ {
-				requests[count].err = drafted.run(requests[count].change)
+				requests[count].then, requests[count].err = drafted.run(requests[count].change)
 			}
 			return drafted
 		})

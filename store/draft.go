@@ -17,6 +17,7 @@ type draft struct {
 	// These belong to the change that is running.
 	undo    []overwritten
 	misused error
+	then    []func()
 }
 
 type overwritten struct {
@@ -25,13 +26,14 @@ type overwritten struct {
 	drafted    bool
 }
 
-// run applies a change, and takes its writes back if it fails.
-func (d *draft) run(change func(Tx) error) error {
-	d.undo, d.misused = d.undo[:0], nil
+// run applies a change, and takes its writes back if it fails. It returns what
+// the change wants done after the commit.
+func (d *draft) run(change func(Tx) error) ([]func(), error) {
+	d.undo, d.misused, d.then = d.undo[:0], nil, nil
 	signals, size := len(d.signals), d.size
 	err := guard(change, Tx(d))
 	if err = cmp.Or(err, d.misused); err == nil {
-		return nil
+		return d.then, nil
 	}
 	for _, old := range slices.Backward(d.undo) {
 		if old.drafted {
@@ -41,7 +43,7 @@ func (d *draft) run(change func(Tx) error) error {
 		}
 	}
 	d.signals, d.size = d.signals[:signals], size
-	return err
+	return nil, err
 }
 
 func (d *draft) Get(table, key string) ([]byte, error) {
@@ -86,6 +88,8 @@ func (d *draft) Signal(topic string) {
 		d.signals = append(d.signals, topic)
 	}
 }
+
+func (d *draft) OnCommit(then func()) { d.then = append(d.then, then) }
 
 // Scan merges the drafted keys into the stored ones.
 func (d *draft) Scan(table string, span Span, visit func(key string, value []byte) bool) error {

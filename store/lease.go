@@ -26,6 +26,8 @@ type leaseRecord struct {
 	// Token is new for each tenure. A counter could be issued twice after a failover.
 	Token string `json:"token"`
 	Beat  int64  `json:"beat"`
+	// Ailing is the holder's word that its job is not getting done.
+	Ailing bool `json:"ailing,omitempty"`
 }
 
 // Lease lets one process at a time do a job.
@@ -34,6 +36,21 @@ type Lease struct {
 	// Holder must be the same after a restart, and differ between processes
 	// that run at the same time.
 	Holder string
+	// Ailing, if set, is asked at each renewal whether the job is failing.
+	Ailing func() bool
+}
+
+// LeaseStatus is what others can see of a lease.
+type LeaseStatus struct {
+	Held, Ailing bool
+	// Beat changes about once a second while the holder lives.
+	Beat int64
+}
+
+// Status returns the lease as it stands.
+func (l Lease) Status(r Reader) (LeaseStatus, error) {
+	record, held, err := leases.Get(r, l.Name)
+	return LeaseStatus{held, record.Ailing, record.Beat}, err
 }
 
 // Fence identifies one tenure of a lease.
@@ -93,7 +110,7 @@ func (l Lease) acquire(ctx context.Context, s Store, changed <-chan struct{}, fo
 				return nil
 			}
 			tx.Signal(l.topic())
-			return leases.Put(tx, l.Name, leaseRecord{l.Holder, next.token, current.Beat + 1})
+			return leases.Put(tx, l.Name, leaseRecord{Holder: l.Holder, Token: next.token, Beat: current.Beat + 1})
 		})
 		switch {
 		case errors.Is(err, ErrClosed):
@@ -162,7 +179,7 @@ func (l Lease) renew(ctx context.Context, s Store, changed <-chan struct{}, fenc
 				return err
 			}
 			// The beat need only differ from the ones before; nobody reads it as a time.
-			return leases.Put(tx, l.Name, leaseRecord{l.Holder, fence.token, began.UnixNano()})
+			return leases.Put(tx, l.Name, leaseRecord{l.Holder, fence.token, began.UnixNano(), l.Ailing != nil && l.Ailing()})
 		})
 		if errors.Is(err, ErrLeaseLost) {
 			lose()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,6 +41,7 @@ type redisBackend struct {
 	name  string   // id, in hex
 	keys  []string // KEYS of both scripts
 	cache *cache
+	epoch atomic.Pointer[epochReading]
 
 	commitScript, scanScript *redis.Script
 

@@ -32,6 +32,8 @@ type redisClient struct {
 	settings Settings
 	log      *slog.Logger
 	down     atomic.Bool
+	// connections counts those made so far. Each may lead to another primary.
+	connections atomic.Int64
 }
 
 func newRedisClient(settings Settings, log *slog.Logger) (*redisClient, error) {
@@ -55,6 +57,10 @@ func newRedisClient(settings Settings, log *slog.Logger) (*redisClient, error) {
 		Protocol: 2, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}}
+	c.options.OnConnect = func(context.Context, *redis.Conn) error {
+		c.connections.Add(1)
+		return nil
+	}
 	switch {
 	case settings.Cluster:
 		c.UniversalClient = redis.NewClusterClient(c.options.Cluster())

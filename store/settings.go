@@ -35,11 +35,13 @@ type Settings struct {
 	WaitReplicas int `toml:"wait_replicas"`
 	// Timeout is how long a request to Redis is retried.
 	Timeout tool.Duration `toml:"timeout"`
+	// NodeTimeout is how long a daemon may be silent before the others end its calls.
+	NodeTimeout tool.Duration `toml:"node_timeout"`
 }
 
 // DefaultSettings returns the settings of the embedded store.
 func DefaultSettings() Settings {
-	return Settings{Prefix: "elfbot", Timeout: tool.Duration(5 * time.Second)}
+	return Settings{Prefix: "elfbot", Timeout: tool.Duration(5 * time.Second), NodeTimeout: tool.Duration(time.Minute)}
 }
 
 // Shared reports whether other processes can open the store at the same time.
@@ -71,6 +73,8 @@ func (s Settings) Validate() error {
 		return tool.BadField("wait_replicas", "is negative; write 0 to wait for one replica whenever there is one")
 	case s.Timeout != 0 && s.Timeout.Std() < 100*time.Millisecond:
 		return tool.BadField("timeout", `is under 100ms; write one like "5s"`)
+	case s.NodeTimeout != 0 && s.NodeTimeout.Std() < 2*time.Second:
+		return tool.BadField("node_timeout", `is under 2s; write one like "1m"`)
 	case (s.TLSCertFile == "") != (s.TLSKeyFile == ""):
 		return tool.BadField("tls_cert_file", "goes together with tls_key_file; set both or neither")
 	}

@@ -59,6 +59,8 @@ type Tx interface {
 	Delete(table, key string)
 	// Signal wakes the watchers of topic once the transaction has committed.
 	Signal(topic string)
+	// OnCommit has Update run then before it returns, if it returns nil.
+	OnCommit(then func())
 }
 
 // Span selects the keys that begin with Prefix.

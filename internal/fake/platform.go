@@ -30,6 +30,8 @@ type Platform interface {
 	// Posts returns the bot's messages that all can see in a chat, oldest
 	// first, as they now stand.
 	Posts(chat channels.Chat) []Post
+	// PostsAfter is Posts, less those up to and including a message.
+	PostsAfter(chat channels.Chat, last channels.MessageID) []Post
 	// Whispers returns the texts that only user was shown, oldest first.
 	Whispers(user string) []string
 	// Listening reports whether the bot is now polling or connected.

@@ -16,6 +16,8 @@ type Proxy struct {
 	// URL is the value for store.redis_url; Addr is its host:port.
 	URL, Addr string
 
+	about        atomic.Pointer[string]
+	target       atomic.Pointer[string]
 	delay        atomic.Int64
 	toLose, lost atomic.Int64
 	scripts      atomic.Int64
@@ -33,6 +35,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 		t.Fatal(err)
 	}
 	p := &Proxy{Addr: listener.Addr().String()}
+	p.target.Store(&target)
 	p.URL = "redis://" + p.Addr + "/0"
 	p.open, p.disconnect = context.WithCancel(context.Background())
 	var accepting sync.WaitGroup
@@ -45,7 +48,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 			p.mu.Lock()
 			open := p.open
 			p.mu.Unlock()
-			p.serving.Go(func() { p.serve(open, client, target) })
+			p.serving.Go(func() { p.serve(open, client, *p.target.Load()) })
 		}
 	})
 	t.Cleanup(func() {
@@ -64,11 +67,20 @@ func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 // place of the replies. It replaces an earlier count.
 func (p *Proxy) LoseReplies(count int) { p.toLose.Store(int64(count)) }
 
+// LoseRepliesAbout is LoseReplies for every script that mentions text, until text is empty.
+func (p *Proxy) LoseRepliesAbout(text string) { p.about.Store(&text) }
+
 // Lost counts the replies lost so far.
 func (p *Proxy) Lost() int { return int(p.lost.Load()) }
 
 // Scripts counts the scripts sent so far: each is one round trip.
 func (p *Proxy) Scripts() int { return int(p.scripts.Load()) }
+
+// Redirect closes the present connections, and forwards later ones to target.
+func (p *Proxy) Redirect(target string) {
+	p.target.Store(&target)
+	p.Disconnect()
+}
 
 // Disconnect closes the present connections, and drops what they hold back.
 func (p *Proxy) Disconnect() {
@@ -94,7 +106,8 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, target string) {
 		p.forward(ctx, server, client, func(request []byte) bool {
 			if bytes.Contains(request, []byte("\r\nevalsha\r\n")) {
 				p.scripts.Add(1)
-				doomed.Store(p.toLose.Add(-1) >= 0)
+				about := p.about.Load()
+				doomed.Store(p.toLose.Add(-1) >= 0 || about != nil && *about != "" && bytes.Contains(request, []byte(*about)))
 			}
 			return true
 		})

@@ -27,6 +27,8 @@ type Server struct {
 	URL, Addr string
 	// Client is for looking at the server, and for changing it behind the store's back.
 	Client *redis.Client
+	// Front, if set, is the proxy at which a sentinel and its clients know the server.
+	Front *Proxy
 
 	t       testing.TB
 	dir     string
@@ -129,8 +131,13 @@ func (s *Server) Restart() {
 	await(s.t, "redis-server to restart", s.launch)
 }
 
+// port is the one at which other servers know this one.
 func (s *Server) port() string {
-	_, port, _ := net.SplitHostPort(s.Addr)
+	address := s.Addr
+	if s.Front != nil {
+		address = s.Front.Addr
+	}
+	_, port, _ := net.SplitHostPort(address)
 	return port
 }
 
@@ -151,6 +158,18 @@ func (s *Server) Replica() *Server {
 	replica := Redis(s.t, "replicaof 127.0.0.1 "+s.port())
 	s.AwaitReplicas(before + 1)
 	return replica
+}
+
+// Snapshot starts a server with the data that s has now. Sending clients there
+// later is a failover that loses every write since.
+func (s *Server) Snapshot() *Server {
+	s.t.Helper()
+	stale := s.Replica()
+	await(s.t, "the replica to load", func() bool { return strings.Contains(stale.info("replication"), "master_link_status:up") })
+	if err := stale.Client.Do(context.Background(), "REPLICAOF", "NO", "ONE").Err(); err != nil {
+		s.t.Fatal(err)
+	}
+	return stale
 }
 
 // nextPort starts at a place of its own in each test process.

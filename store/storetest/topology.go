@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"context"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +28,26 @@ func Sentinel(t testing.TB) *SentinelGroup {
 	t.Helper()
 	g := &SentinelGroup{Primary: Redis(t)}
 	g.Replica = g.Primary.Replica()
+	return g.watched(t)
+}
+
+// SentinelBehindProxies is Sentinel with a Front for the primary and the replica.
+func SentinelBehindProxies(t testing.TB) *SentinelGroup {
+	t.Helper()
+	g := &SentinelGroup{Primary: Redis(t), Replica: Redis(t)}
+	g.Primary.Front, g.Replica.Front = NewProxy(t, g.Primary.Addr), NewProxy(t, g.Replica.Addr)
+	g.restartReplica()
+	return g.watched(t)
+}
+
+func (g *SentinelGroup) restartReplica() {
+	g.Replica.flags = []string{"--replicaof", "127.0.0.1", g.Primary.port(), "--replica-announce-port", g.Replica.port()}
+	g.Replica.Restart()
+	g.Primary.AwaitReplicas(1)
+}
+
+func (g *SentinelGroup) watched(t testing.TB) *SentinelGroup {
+	t.Helper()
 	g.sentinel = start(t, []string{
 		"sentinel monitor " + SentinelMaster + " 127.0.0.1 " + g.Primary.port() + " 1",
 		"sentinel down-after-milliseconds " + SentinelMaster + " 2000",
@@ -55,12 +74,10 @@ func (g *SentinelGroup) Failover() {
 	g.Primary.Kill()
 	await(t, "the failover", func() bool {
 		address, _ := g.sentinel.Client.Do(context.Background(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", SentinelMaster).StringSlice()
-		return len(address) == 2 && net.JoinHostPort(address[0], address[1]) == g.Replica.Addr
+		return len(address) == 2 && address[1] == g.Replica.port()
 	})
 	g.Primary, g.Replica = g.Replica, g.Primary
-	g.Replica.flags = []string{"--replicaof", "127.0.0.1", g.Primary.port()}
-	g.Replica.Restart()
-	g.Primary.AwaitReplicas(1)
+	g.restartReplica()
 }
 
 func (g *SentinelGroup) awaitKnownReplica() {

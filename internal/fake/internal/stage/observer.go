@@ -2,6 +2,7 @@ package stage
 
 import (
 	"slices"
+	"sort"
 
 	"elfbot/channels"
 	"elfbot/internal/fake"
@@ -14,11 +15,16 @@ type Observer struct{ stage *Stage }
 func (s *Stage) Observer() Observer { return Observer{s} }
 
 // Posts implements fake.Platform.
-func (o Observer) Posts(chat channels.Chat) []fake.Post {
+func (o Observer) Posts(chat channels.Chat) []fake.Post { return o.PostsAfter(chat, 0) }
+
+// PostsAfter implements fake.Platform.
+func (o Observer) PostsAfter(chat channels.Chat, last channels.MessageID) []fake.Post {
 	o.stage.Lock()
 	defer o.stage.Unlock()
-	posts := make([]fake.Post, len(o.stage.posts[chat]))
-	for i, post := range o.stage.posts[chat] {
+	all := o.stage.posts[chat]
+	later := all[sort.Search(len(all), func(i int) bool { return all[i].ID > last }):]
+	posts := make([]fake.Post, len(later))
+	for i, post := range later {
 		posts[i] = *post
 	}
 	return posts
