@@ -19,6 +19,8 @@ type Platform interface {
 	// ends, when it returns nil. It outlasts passing faults, and returns an
 	// error that wraps ErrFatal for the others. It may be called again.
 	Listen(ctx context.Context, handle Handler) error
+	// Cut reports whether Listen is trying in vain to reach the service.
+	Cut() bool
 	// Send posts a message that Fits. It waits out flood limits and retries
 	// passing faults a few times. If trying later cannot help, its error wraps
 	// ErrUndeliverable and gives the cause.

@@ -45,6 +45,7 @@ type Platform struct {
 	pool    *http.Transport
 	pacer   transport.Pacer
 	quota   *identifyQuota
+	cut     atomic.Bool
 	self    atomic.Pointer[account]
 	// hearsAll is set while the bot has the content intent.
 	hearsAll atomic.Bool

@@ -118,6 +118,7 @@ func (c *connection) read(ctx context.Context) error {
 			if f.Type == "READY" || f.Type == "RESUMED" {
 				// From here on, heartbeats tell whether the connection lives.
 				c.established = true
+				c.cut.Store(false)
 				_ = c.socket.SetReadDeadline(time.Time{})
 			}
 			if unreadable := c.dispatch(ctx, f); unreadable != nil {

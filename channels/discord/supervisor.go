@@ -30,10 +30,14 @@ func (p *Platform) Listen(ctx context.Context, handle channels.Handler) error {
 	return err
 }
 
+// Cut implements channels.Platform.
+func (p *Platform) Cut() bool { return p.cut.Load() }
+
 // supervise keeps a connection up until ctx ends or the fault is fatal.
 func (l *listener) supervise(ctx context.Context) error {
 	pause := transport.Backoff(50*time.Millisecond, 30*time.Second)
 	failures := 0
+	defer l.cut.Store(false)
 	// The limiter slows a connection that keeps working for only a moment.
 	for dials := rate.NewLimiter(rate.Every(2*time.Second), 20); transport.Sleep(ctx, dials.Reserve().Delay()); {
 		established := false
@@ -47,6 +51,7 @@ func (l *listener) supervise(ctx context.Context) error {
 		if fatal := l.assess(err); fatal != nil {
 			return fatal
 		}
+		l.cut.Store(!established)
 		if established {
 			pause.Reset()
 			failures = 0

@@ -47,19 +47,24 @@ func (p *Platform) Listen(ctx context.Context, handle channels.Handler) error {
 	return err
 }
 
+// Cut implements channels.Platform.
+func (p *Platform) Cut() bool { return p.cut.Load() }
+
 func (l *listener) poll(ctx context.Context) error {
+	defer l.cut.Store(false)
 	pause := transport.Backoff(100*time.Millisecond, 15*time.Second)
 	lastHeard := time.Now()
 	var firstConflict, lastConflict time.Time
 	for ctx.Err() == nil {
 		offset, began := l.window.offset(), time.Now()
-		// After a conflict the poll is short, so that Missed is not held up.
+		// After a conflict or a fault the poll is short, so that its end shows at once.
 		contested, wait := lastConflict.After(lastHeard), longPoll
-		if contested || l.window.busy() {
+		if contested || l.window.busy() || l.Cut() {
 			wait = 0
 		}
 		updates, err := l.fetch(ctx, offset, wait)
 		refused := refusalIn(err)
+		l.cut.Store(err != nil)
 		switch {
 		case ctx.Err() != nil:
 			return nil

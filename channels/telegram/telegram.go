@@ -42,6 +42,7 @@ type Platform struct {
 	client   *http.Client
 	pacer    transport.Pacer
 	self     atomic.Pointer[tgbotapi.User]
+	cut      atomic.Bool
 	// migrations carries what Send learns to Listen.
 	migrations chan channels.Event
 

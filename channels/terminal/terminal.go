@@ -71,6 +71,9 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 // Name returns "terminal".
 func (p *Platform) Name() string { return "terminal" }
 
+// Cut implements channels.Platform.
+func (p *Platform) Cut() bool { return false }
+
 // Connect starts to read the input, so that what was typed before the first
 // prompt is known to be older than it.
 func (p *Platform) Connect(context.Context) (channels.Bot, error) {

@@ -44,7 +44,7 @@ func (b *box) Run(ctx context.Context, job Job) (tool.Result, error) {
 }
 
 func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool.Result, error) {
-	p := &plan{job: job}
+	p, handed := &plan{job: job}, time.Now()
 	stdout, stderr := newOutput(b.settings.MaxOutputBytes), newOutput(b.settings.MaxOutputBytes)
 	var report helper.Report
 	var stopped error
@@ -69,6 +69,9 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 	}
 	if err != nil {
 		return tool.Result{}, err
+	}
+	if job.Started != nil && report.Began != 0 {
+		job.Started(time.Unix(0, report.Began).Sub(handed))
 	}
 
 	result := tool.Result{

@@ -3,6 +3,7 @@ package sandbox
 
 import (
 	"context"
+	"time"
 
 	"elfbot/tool"
 )
@@ -55,6 +56,8 @@ type Job struct {
 	Env []string
 	// CPUSeconds, if set, is the processor time after which the job is killed.
 	CPUSeconds float64
+	// Started, if set, is told afterwards how long the command's process took to start.
+	Started func(after time.Duration)
 }
 
 // Layer names the empty directories of an overlay over the workspace.

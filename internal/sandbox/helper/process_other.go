@@ -27,6 +27,7 @@ func (*Process) Run(ctx context.Context, command Command, stdout, stderr io.Writ
 	if err := cmd.Start(); err != nil {
 		return Report{}, err
 	}
+	began := time.Now().UnixNano()
 	err := cmd.Wait()
 	killGroup()
 	if ctx.Err() != nil && len(command.Cleanup) > 0 {
@@ -38,5 +39,5 @@ func (*Process) Run(ctx context.Context, command Command, stdout, stderr io.Writ
 	if state == nil {
 		return Report{}, err
 	}
-	return Report{ExitCode: state.ExitCode(), CPUSeconds: (state.UserTime() + state.SystemTime()).Seconds()}, nil
+	return Report{ExitCode: state.ExitCode(), CPUSeconds: (state.UserTime() + state.SystemTime()).Seconds(), Began: began}, nil
 }

@@ -31,7 +31,7 @@ func (s *supervisor) supervise(pid int, command Command, hungUp <-chan struct{})
 		}
 	}()
 
-	var report Report
+	report := Report{Began: time.Now().UnixNano()}
 	for {
 		var status unix.WaitStatus
 		reaped, err := unix.Wait4(-1, &status, unix.WALL, nil)

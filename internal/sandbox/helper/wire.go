@@ -110,4 +110,6 @@ type Report struct {
 	ExitCode   int
 	CPUSeconds float64
 	Breach     Breach
+	// Began is when the command's process started, in Unix nanoseconds.
+	Began int64
 }
