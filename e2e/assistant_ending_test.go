@@ -140,7 +140,7 @@ func TestAnotherReplicaEndsTheRunOfADeadOne(t *testing.T) {
 		}
 	})
 	a.awaitStops(1, "interrupted")
-	a.AwaitEdit(prompt, "interrupted")
+	a.AwaitEdit(prompt, "gone away")
 	a.exchange("go on")
 }
 

@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,6 +24,7 @@ import (
 	"elfbot/internal/audit"
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
+	"elfbot/internal/metrics"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
@@ -53,6 +55,9 @@ type App struct {
 	replies  atomic.Pointer[replyparse.Parser]
 	pipeline *pipeline.Pipeline
 
+	metrics   *metrics.Metrics
+	readiness readiness
+	links     []*link
 	listeners []net.Listener
 	assistant chat.Assistant
 
@@ -70,7 +75,7 @@ func Open(ctx context.Context, c *config.Config, console Console, log *slog.Logg
 	a := &App{config: c, console: console, log: log, team: team.NewDirectory(c.Setup())}
 	a.extensions = map[string]pipeline.Extension{}
 	steps := []func(context.Context) error{
-		a.openStore, a.listen, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
+		a.openStore, a.listen, a.openMetrics, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -128,6 +133,13 @@ func nodeName(c *config.Config) (string, error) {
 	return strings.TrimSpace(string(name)), err
 }
 
+// homeOf names a data directory on this machine, as apart from its copies on others.
+func homeOf(dataDir string) string {
+	host, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // clones of a machine share its name
+	return store.Key(host, strings.TrimSpace(string(boot)), dataDir)
+}
+
 func (a *App) openPipeline(ctx context.Context) error {
 	c := a.config
 	if err := a.adopt(c); err != nil {
@@ -139,9 +151,13 @@ func (a *App) openPipeline(ctx context.Context) error {
 	}
 	a.closers = append(a.closers, layers)
 	stages := pipeline.Stages{
-		Node: a.node, Store: a.store, Local: a.local, Team: a.team, Guardian: a.guardian.Load,
+		Node: a.node, Store: a.store, Observer: a.metrics, Team: a.team, Guardian: a.guardian.Load,
 		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: a.extensions,
 		MaxOutput: c.Security.Sandbox.MaxOutputBytes, KeepCalls: c.Server.KeepCalls.Std(), Log: a.log,
+	}
+	if a.local != nil {
+		timeout := cmp.Or(c.Store.NodeTimeout, store.DefaultSettings().NodeTimeout)
+		stages.Replica = &pipeline.Replica{Local: a.local, Home: homeOf(c.DataDir), Timeout: timeout.Std()}
 	}
 	fenced, err := store.Servers(ctx, a.store)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -33,26 +34,34 @@ func NewPlatform(name string, c *config.Config, console Console, log *slog.Logge
 // link is a platform, and whether its credentials have been checked.
 type link struct {
 	channels.Platform
-	connected bool
+	connected atomic.Bool
+	// lease is nil on the embedded store. Readiness has seen it unchanged since seenSince.
+	lease     *store.Lease
+	seen      store.LeaseStatus
+	seenSince time.Time
 }
 
 // connect checks each token. A wrong one stops the start; a platform that is
 // merely out of reach does not, since calls that need no answer can go on.
-func (a *App) connect(ctx context.Context) (links []link, err error) {
+func (a *App) connect(ctx context.Context) error {
 	for _, name := range a.team.Setup().Platforms() {
 		platform := NewPlatform(name, a.config, a.console, a.log)
 		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
 		err := a.signIn(brief, platform)
 		cancel()
 		if errors.Is(err, channels.ErrFatal) {
-			return nil, err
+			return err
 		}
 		if err != nil {
 			a.log.Warn("cannot reach a platform yet, and will keep trying", "platform", name, "error", err)
 		}
-		links = append(links, link{platform, err == nil})
+		l := &link{Platform: platform}
+		if l.connected.Store(err == nil); a.config.Store.Shared() {
+			l.lease = &store.Lease{Name: name, Holder: a.node, Ailing: platform.Cut}
+		}
+		a.links = append(a.links, l)
 	}
-	return links, nil
+	return nil
 }
 
 func (a *App) signIn(ctx context.Context, platform channels.Platform) error {
@@ -64,16 +73,19 @@ func (a *App) signIn(ctx context.Context, platform channels.Platform) error {
 }
 
 // serveChat runs a platform's bot whenever this replica holds the platform.
-func (a *App) serveChat(ctx context.Context, platform link) error {
+func (a *App) serveChat(ctx context.Context, platform *link) error {
 	var err error
-	if !platform.connected {
+	if !platform.connected.Load() {
+		pauses := backoff.NewExponentialBackOff()
+		pauses.MaxInterval = 15 * time.Second
 		_, err = backoff.Retry(ctx, func() (struct{}, error) {
 			err := a.signIn(ctx, platform)
 			if errors.Is(err, channels.ErrFatal) {
 				err = backoff.Permanent(err)
 			}
 			return struct{}{}, err
-		}, backoff.WithMaxElapsedTime(0))
+		}, backoff.WithMaxElapsedTime(0), backoff.WithBackOff(pauses))
+		platform.connected.Store(err == nil)
 	}
 	run := func(ctx context.Context, db store.Store) error {
 		services := chat.Services{Store: db, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Replies: a.replies.Load, Assistant: a.assistant, Log: a.log}
@@ -81,9 +93,11 @@ func (a *App) serveChat(ctx context.Context, platform link) error {
 	}
 	switch {
 	case err != nil:
-	case a.config.Store.Shared():
-		lease := store.Lease{Name: platform.Name(), Holder: a.node}
-		err = lease.Hold(ctx, a.store, func(ctx context.Context, fence store.Fence) error { return run(ctx, fenced{a.store, fence}) })
+	case platform.lease != nil:
+		err = platform.lease.Hold(ctx, a.store, func(ctx context.Context, fence store.Fence) error {
+			a.log.Info("this replica now holds a platform", "platform", platform.Name())
+			return run(ctx, fenced{a.store, fence})
+		})
 	default:
 		err = run(ctx, a.store)
 	}
@@ -126,7 +140,7 @@ func (a *App) greet(ctx context.Context) error {
 	if a.pipeline.Sandbox != nil {
 		box = a.pipeline.Sandbox.Name()
 	}
-	a.log.Info("ready", "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "listen", a.listeners[len(a.listeners)-1].Addr())
+	a.log.Info("ready", "node", a.node, "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "listen", a.listeners[len(a.listeners)-1].Addr())
 	switch {
 	case code != "":
 		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_pair", "/pair "+code))

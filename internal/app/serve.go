@@ -14,13 +14,11 @@ import (
 
 	"elfbot/internal/api"
 	"elfbot/internal/socket"
-	"elfbot/store"
 )
 
 // Run serves until ctx ends, and then shuts down gracefully.
 func (a *App) Run(ctx context.Context) error {
-	platforms, err := a.connect(ctx)
-	if err != nil {
+	if err := a.connect(ctx); err != nil {
 		return err
 	}
 	defer os.Remove(socket.Path(a.config.DataDir))
@@ -40,12 +38,13 @@ func (a *App) Run(ctx context.Context) error {
 		})
 	}
 	always(a.pipeline.Run)
+	tasks.Go(func() error { return a.pipeline.KeepInTouch(background) })
 	always(func(ctx context.Context) { a.audit.Run(ctx, a.log) })
 	always(a.warmSandbox)
 	for _, task := range a.tasks {
 		always(task)
 	}
-	for _, platform := range platforms {
+	for _, platform := range a.links {
 		tasks.Go(func() error { return a.serveChat(background, platform) })
 	}
 	servers := a.serveHTTP(tasks)
@@ -58,6 +57,7 @@ func (a *App) Run(ctx context.Context) error {
 		a.log.Info("shutting down; open prompts are kept")
 	case <-background.Done():
 	}
+	a.readiness.closing.Store(true)
 	a.pipeline.Close(a.config.Server.ShutdownGrace.Std())
 	closing, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -114,13 +114,6 @@ func (a *App) serveHTTP(tasks *errgroup.Group) (servers []*http.Server) {
 		})
 	}
 	return servers
-}
-
-func (a *App) ready(ctx context.Context) error {
-	return a.store.View(ctx, func(r store.Reader) error {
-		_, err := a.team.Default(r)
-		return err
-	})
 }
 
 // warmSandbox has the default workspace's protected files found before its first call.

@@ -52,6 +52,8 @@ type Session struct {
 	// Lanes, if set, are the only directories that the session may reach,
 	// relative to the workspace.
 	Lanes []string `json:"lanes,omitempty"`
+	// Nodes names the daemons that may keep files for the session.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 // Sessions is keyed by agent and session name.

@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"elfbot/store"
@@ -60,7 +62,9 @@ func inboxTopic(node string) string { return "inbox/" + node }
 // summon has a call's node look at it, whichever node the transaction is on.
 func summon(tx store.Tx, record *Record) error {
 	tx.Signal(inboxTopic(record.Node))
-	return inboxes.Put(tx, store.Key(record.Node, record.Call.Agent, record.Call.ID), record.Key())
+	// Each summons has a key of its own, so that clearing one cannot clear a later one.
+	return inboxes.Put(tx, store.Key(record.Node, rand.Text()[:12]), record.Key())
+
 }
 
 // attend does, in the background, whatever the stored call needs of this node.
@@ -117,6 +121,10 @@ func (p *Pipeline) killIfHalted(place *slot) {
 }
 
 func (p *Pipeline) resume(place *slot) {
+	// An answer counts only once the nodes have put back what a failover lost.
+	if _, err := p.peers.awaitAgreement(p.life); err != nil {
+		return
+	}
 	stored, ok := p.fetch(place.key)
 	if !ok || stored.state.Asking {
 		return
@@ -127,6 +135,7 @@ func (p *Pipeline) resume(place *slot) {
 		p.undo(record)
 		return
 	case record.Status.Final():
+		p.peers.remember(record)
 		p.discard(record)
 		return
 	case record.Status != tool.Running:
@@ -135,30 +144,38 @@ func (p *Pipeline) resume(place *slot) {
 	default:
 		t.end(tool.Interrupted, interruption)
 	}
-	t.travel(place.ctx, func(*trip, context.Context) {})
+	t.travel(place.ctx, noWork)
 }
 
 var interruption = tool.Decision{Layer: tool.LayerSandbox, Rule: "interrupted"}
 
-// own returns this node's unfinished calls.
-func (p *Pipeline) own(ctx context.Context) (mine []live, err error) {
+// unfinished returns the live calls of this node, and those of others.
+func (p *Pipeline) unfinished(ctx context.Context) (mine, others []live, err error) {
 	err = p.Store.View(ctx, func(r store.Reader) error {
-		mine = nil
+		mine, others = nil, nil
 		return lives.Scan(r, store.Span{}, func(_ string, state live) bool {
 			if state.Node == p.Node {
 				mine = append(mine, state)
+			} else {
+				others = append(others, state)
 			}
 			return true
 		})
 	})
-	return mine, err
+	return mine, others, err
 }
 
 // Recover takes up what the last run of this node left: half-applied changes
 // are finished or rolled back, calls that were running become interrupted,
-// and those that were answered meanwhile go on.
+// and those that were answered meanwhile go on. It fails if another daemon is
+// running under this node's name.
 func (p *Pipeline) Recover(ctx context.Context) error {
-	mine, err := p.own(ctx)
+	if p.peers != nil {
+		if err := p.peers.claimName(ctx, true); err != nil {
+			return err
+		}
+	}
+	mine, others, err := p.unfinished(ctx)
 	if err != nil {
 		return err
 	}
@@ -170,7 +187,12 @@ func (p *Pipeline) Recover(ctx context.Context) error {
 		return err
 	}
 	p.attendAll(mine)
-	return nil
+	if p.peers != nil {
+		_, _ = p.peers.beat(ctx) // KeepInTouch tries again
+		return nil
+	}
+	// Nobody else can open the embedded store, so these are a former name's.
+	return p.abandon(ctx, others, func(store.Reader) (bool, error) { return true, nil })
 }
 
 func (p *Pipeline) attendAll(calls []live) {
@@ -181,13 +203,45 @@ func (p *Pipeline) attendAll(calls []live) {
 	}
 }
 
-// serveInbox attends to the calls that were summoned here, until ctx ends.
-func (p *Pipeline) serveInbox(ctx context.Context) {
-	wake, stop := p.Store.Watch(inboxTopic(p.Node))
+// abandon ends the calls of nodes that are gone, for as long as that holds. No
+// other node takes them over: only theirs knows what it has run.
+func (p *Pipeline) abandon(ctx context.Context, calls []live, stillGone func(store.Reader) (bool, error)) error {
+	for batch := range slices.Chunk(calls, haltBatch) {
+		err := p.Store.Update(ctx, func(tx store.Tx) error {
+			gone, err := stillGone(tx)
+			for i := 0; gone && err == nil && i < len(batch); i++ {
+				err = p.abandonCall(tx, batch[i])
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) abandonCall(tx store.Tx, state live) error {
+	record, found, err := records.Get(tx, state.Key.String())
+	if !found || record.Status.Final() || record.Node != state.Node {
+		return err
+	}
+	why := tool.Decision{Layer: tool.LayerSandbox, Rule: "node_gone", Subject: record.Node}
+	if record.Status == tool.Pending {
+		return p.dismiss(tx, &record, tool.Failed, why)
+	}
+	why.Rule = "node_gone_running"
+	record.Note = &why
+	return p.dismiss(tx, &record, tool.Interrupted, record.Decision)
+}
+
+// serve runs empty now and after each signal of topic, until ctx ends.
+func (p *Pipeline) serve(ctx context.Context, topic string, empty func(context.Context) error) {
+	wake, stop := p.Store.Watch(topic)
 	defer stop()
 	for {
 		var retry <-chan time.Time
-		if err := p.emptyInbox(ctx); err != nil {
+		if err := empty(ctx); err != nil {
 			retry = time.After(time.Second)
 		}
 		select {
@@ -199,24 +253,25 @@ func (p *Pipeline) serveInbox(ctx context.Context) {
 	}
 }
 
+// emptyInbox attends to the calls that were summoned here.
 func (p *Pipeline) emptyInbox(ctx context.Context) error {
 	var rows []store.Row[Key]
-	list := func(r store.Reader) (err error) {
+	err := p.Store.View(ctx, func(r store.Reader) (err error) {
 		rows, err = inboxes.List(r, store.Span{Prefix: store.Key(p.Node)}, 0)
 		return err
-	}
-	if err := p.Store.View(ctx, list); err != nil || len(rows) == 0 {
-		return err
-	}
-	err := p.Store.Update(ctx, func(tx store.Tx) error {
-		err := list(tx)
-		for _, row := range rows {
-			inboxes.Delete(tx, row.Key)
-		}
-		return err
 	})
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	// A command must die even if the store can no longer be written.
 	for _, row := range rows {
 		p.attend(row.Value)
 	}
+	err = p.Store.Update(ctx, func(tx store.Tx) error {
+		for _, row := range rows {
+			inboxes.Delete(tx, row.Key)
+		}
+		return nil
+	})
 	return errors.Join(err, ctx.Err())
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"elfbot/internal/budget"
 	"elfbot/internal/team"
@@ -16,6 +17,9 @@ func (s *pass) budgets() (why tool.Decision, refused bool, err error) {
 	first := !s.record.Counted
 	if s.session, err = s.openSession(s.tx, s.channel, call.Agent, call.Session, s.record.Lanes, first); err != nil {
 		return why, false, err
+	}
+	if !slices.Contains(s.session.Nodes, s.Node) {
+		s.session.Nodes = append(s.session.Nodes, s.Node)
 	}
 	if first {
 		s.record.Counted = true
@@ -110,7 +114,7 @@ func (p *Pipeline) openSession(tx store.Tx, channel *team.Channel, agent, name s
 		if len(session.Lanes) > 0 {
 			lanes = session.Lanes
 		}
-		if err := p.Gate.EndSession(tx, agent, name); err != nil {
+		if err := errors.Join(p.Gate.EndSession(tx, agent, name), part(tx, &session)); err != nil {
 			return session, err
 		}
 	}

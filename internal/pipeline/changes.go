@@ -90,7 +90,10 @@ func (t *trip) plan(id string) (rehearsal.Report, error) {
 }
 
 // apply makes exactly the measured changes, and runs nothing.
-func (t *trip) apply(context.Context) {
+func (t *trip) apply(ctx context.Context) {
+	if !t.firstStart(ctx) {
+		return
+	}
 	change := t.record.Change
 	var protected string
 	var err error

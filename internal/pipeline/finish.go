@@ -16,13 +16,18 @@ import (
 func (p *Pipeline) finish(tx store.Tx, record *Record, status tool.Status) error {
 	key := record.Key()
 	record.Status = status
-	record.Call.Args.Content, record.Call.Args.OldString, record.Call.Args.NewString = "", "", ""
+	record.dropContent()
 	if status != tool.Done && record.Change != nil {
 		// The output would tell of changes that were never made.
 		record.Result = nil
 	}
 	lives.Delete(tx, key.String())
 	tx.Signal(key.topic())
+	ended := *record
+	tx.OnCommit(func() {
+		p.Observer.Finished(status, ended.Why())
+		p.peers.remember(&ended)
+	})
 	err := errors.Join(
 		records.Put(tx, key.String(), *record),
 		finished.Put(tx, store.Key(store.Ordinal(time.Now().UnixNano()), key.Agent, key.ID), key))
@@ -150,10 +155,13 @@ func GrantEvent(kind audit.Type, grant gate.Grant, by tool.Person) audit.Event {
 func (w gateWatcher) Closed(tx store.Tx, prompt gate.Prompt) error {
 	key := Key{prompt.Agent, prompt.CallID}
 	record, found, err := records.Get(tx, key.String())
-	if err != nil || !found || record.Status.Final() || record.Prompt != prompt.ID {
+	if err != nil || !found || record.Status != tool.Pending || record.Prompt != prompt.ID {
 		return err
 	}
 	why := prompt.Outcome.Decision
+	if ending := prompt.Outcome.Ending; ending == gate.Approved || ending == gate.Refused {
+		tx.OnCommit(func() { w.Observer.Answered(prompt.Outcome.At.Sub(prompt.Asked)) })
+	}
 	switch prompt.Outcome.Ending {
 	case gate.Approved:
 		record.Approved, record.Decision = true, why

@@ -20,6 +20,9 @@ type pass struct {
 	hour     budget.Hour
 	asking   bool
 	repeated bool
+	mark     uint64
+	// next is what the pass leaves to do.
+	next work
 }
 
 // walk reconciles the trip with what others have done to the call, and then takes the road.
@@ -28,6 +31,12 @@ func (s *pass) walk() (work, error) {
 	state, isLive, err := lives.Get(s.tx, key.String())
 	if err != nil {
 		return nil, err
+	}
+	if doubted := s.doubted; doubted != nil && isLive && state.Mark == doubted.mark {
+		// That commit was kept. Writing again waits for Redis's replicas to hold it.
+		tx := s.tx
+		*s = *doubted
+		return s.next, lives.Put(tx, key.String(), state)
 	}
 	if s.isNew || !isLive {
 		stored, found, err := records.Get(s.tx, key.String())
@@ -53,15 +62,19 @@ func (s *pass) walk() (work, error) {
 		}
 	}
 	switch {
+	case isLive && state.Node != s.Node:
+		return nil, errOutOfStep
 	case s.ending != "":
 		return nil, s.finish(s.tx, s.record, s.ending)
 	case state.Halt != nil:
 		s.record.Decision = *state.Halt
 		return nil, s.finish(s.tx, s.record, tool.Cancelled)
+	case !isLive && !s.isNew:
+		return s.conclude(tool.Failed, forgotten)
 	case state.Step != s.step:
 		return nil, errOutOfStep
 	case s.record.Node != s.Node:
-		return nil, errors.Join(s.save(), summon(s.tx, s.record))
+		return s.forward()
 	}
 	channel, err := s.Team.Channel(s.tx, s.record.Call.Channel)
 	if err != nil && !errors.Is(err, team.ErrNoChannel) {
@@ -83,16 +96,19 @@ func (s *pass) overtakenBy(stored Record) {
 }
 
 func (s *pass) save() error {
-	call := s.record.Call
-	key := s.record.Key()
-	state := live{
-		Key: key, Node: s.record.Node, Session: call.Session, Tool: call.Tool,
-		Network: s.mayReachNetwork(), Step: s.step + 1, Asking: s.asking,
+	state := s.record.liveAt(s.step + 1)
+	state.Network, state.Asking, state.Mark = s.mayReachNetwork(), s.asking, s.mark
+	return errors.Join(records.Put(s.tx, state.Key.String(), *s.record), lives.Put(s.tx, state.Key.String(), state))
+}
+
+// forward leaves a new call to the node that has its workspace.
+func (s *pass) forward() (work, error) {
+	if _, present, err := roster.Get(s.tx, s.record.Node); err != nil {
+		return nil, err
+	} else if !present || s.peers == nil {
+		return s.conclude(tool.Failed, tool.Decision{Layer: tool.LayerSandbox, Rule: "node_absent", Subject: s.record.Node, Detail: s.record.Call.Channel})
 	}
-	if s.record.Change != nil {
-		state.Layer = s.record.Change.Layer
-	}
-	return errors.Join(records.Put(s.tx, key.String(), *s.record), lives.Put(s.tx, key.String(), state))
+	return nil, errors.Join(s.save(), summon(s.tx, s.record))
 }
 
 // later saves the call, which stays pending while next is done.

@@ -38,10 +38,9 @@ type Stages struct {
 	// Node is this replica's name.
 	Node  string
 	Store store.Store
-	// Local, if set, is this node's own store. It remembers what was started,
-	// in case the shared store forgets.
-	Local store.Store
-	Team  *team.Directory
+	// Replica is set when other daemons share the store.
+	Replica *Replica
+	Team    *team.Directory
 	// Guardian returns the one in force, which a reload may replace.
 	Guardian func() *guardian.Guardian
 	// Sandbox is nil if none works, for the reason in NoSandbox.
@@ -50,6 +49,7 @@ type Stages struct {
 	Layers    *rehearsal.Manager
 	Audit     *audit.Log
 	Messenger Messenger
+	Observer  Observer
 	// Extensions is keyed by tool name.
 	Extensions map[string]Extension
 	// MaxOutput caps what a file tool returns, in bytes.
@@ -71,12 +71,23 @@ type Messenger interface {
 	Breached(tx store.Tx, channel *team.Channel, why tool.Decision) error
 }
 
+// Observer is told, for metrics, of what has happened. Its methods must be quick.
+type Observer interface {
+	Finished(status tool.Status, why tool.Decision)
+	// Answered is called for a prompt that people have decided.
+	Answered(after time.Duration)
+	Reviewed(review guardian.Review)
+	SandboxStarted(after time.Duration)
+}
+
 // Pipeline takes calls from entry to audit. It is safe for concurrent use.
 type Pipeline struct {
 	Stages
 	// Gate holds the prompts and grants of this pipeline's calls.
 	Gate *gate.Gate
 
+	// peers is nil on the embedded store.
+	peers *peers
 	// life ends when running calls must be killed for shutdown.
 	life context.Context
 	kill context.CancelFunc
@@ -93,6 +104,9 @@ func New(stages Stages) *Pipeline {
 	p := &Pipeline{Stages: stages, slots: map[Key]*slot{}}
 	p.life, p.kill = context.WithCancel(context.Background())
 	p.Gate = gate.New(stages.Team, gateWatcher{p})
+	if stages.Replica != nil {
+		p.peers = newPeers(p)
+	}
 	return p
 }
 

@@ -94,6 +94,11 @@ type Change struct {
 // Key returns the call's key.
 func (r *Record) Key() Key { return Key{r.Call.Agent, r.Call.ID} }
 
+// dropContent lets go of the text that a call writes.
+func (r *Record) dropContent() {
+	r.Call.Args.Content, r.Call.Args.OldString, r.Call.Args.NewString = "", "", ""
+}
+
 // Undoable reports whether the call changed files that can still be put back.
 func (r *Record) Undoable() bool {
 	return r.Status == tool.Done && r.Change != nil && r.Change.Layer != "" && !r.Change.NoUndo &&
@@ -112,6 +117,8 @@ type live struct {
 	// Step counts the commits of the call's trip, so that a trip notices when
 	// a commit that seemed to fail went through, or one was lost.
 	Step int `json:"step"`
+	// Mark is drawn anew for each of those commits.
+	Mark uint64 `json:"mark,omitempty"`
 	// Asking is set while a prompt is open or queued.
 	Asking bool `json:"asking,omitempty"`
 	// Halt is why a running call must be killed.
@@ -127,12 +134,19 @@ const (
 	inboxes store.Table[Key] = "calls_inbox"
 	// undoables orders each channel's calls that changed files.
 	undoables store.Table[undoable] = "calls_undoable"
-	// started is kept in the node's own store: the calls that it has begun to run.
-	started store.Table[time.Time] = "calls_started"
 )
 
 func (r *Record) undoKey() string {
 	return store.Key(r.Call.Channel, store.Ordinal(r.Created.UnixNano()), r.Call.Agent, r.Call.ID)
+}
+
+// liveAt describes the call as of a step, erring towards its reaching the network.
+func (r *Record) liveAt(step int) live {
+	state := live{Key: r.Key(), Node: r.Node, Session: r.Call.Session, Tool: r.Call.Tool, Network: true, Step: step}
+	if r.Change != nil {
+		state.Layer = r.Change.Layer
+	}
+	return state
 }
 
 // Load returns a call within a transaction.

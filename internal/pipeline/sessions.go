@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"time"
 
 	"elfbot/internal/budget"
 	"elfbot/store"
@@ -56,20 +57,19 @@ func (p *Pipeline) Session(ctx context.Context, agent, name string) (session bud
 
 // EndSession ends a session, with its grants and its unfinished calls.
 func (p *Pipeline) EndSession(ctx context.Context, agent, name string) error {
-	var session budget.Session
-	err := p.Store.Update(ctx, func(tx store.Tx) (err error) {
-		if session, _, err = budget.Sessions.Get(tx, store.Key(agent, name)); err != nil {
+	return p.Store.Update(ctx, func(tx store.Tx) error {
+		session, _, err := budget.Sessions.Get(tx, store.Key(agent, name))
+		if err != nil {
 			return err
 		}
 		session.Agent, session.Name = agent, name
 		budget.Sessions.Delete(tx, session.Key())
+		if err := part(tx, &session); err != nil {
+			return err
+		}
 		why := tool.Decision{Layer: tool.LayerGate, Rule: "session_ended"}
 		return p.closeSession(tx, &session, func(state live) bool { return state.Session == name }, why)
 	})
-	if err == nil {
-		p.forgetSession(&session)
-	}
-	return err
 }
 
 func (p *Pipeline) closeSession(tx store.Tx, session *budget.Session, halts func(live) bool, why tool.Decision) error {
@@ -80,6 +80,45 @@ func (p *Pipeline) closeSession(tx store.Tx, session *budget.Session, halts func
 		}
 	}
 	return errors.Join(err, p.Gate.EndSession(tx, session.Agent, session.Name))
+}
+
+// partings lists, by node, the ended sessions that it has yet to clean up after.
+const partings store.Table[parting] = "sessions_ended"
+
+type parting struct {
+	Session budget.Session `json:"session"`
+	At      time.Time      `json:"at"`
+}
+
+func partingsTopic(node string) string { return "partings/" + node }
+
+// part has each node that served a session remove what it keeps for it.
+func part(tx store.Tx, session *budget.Session) (err error) {
+	for _, node := range session.Nodes {
+		tx.Signal(partingsTopic(node))
+		err = errors.Join(err, partings.Put(tx, store.Key(node)+session.Instance(), parting{*session, time.Now()}))
+	}
+	return err
+}
+
+func (p *Pipeline) forgetSessions(ctx context.Context) error {
+	var rows []store.Row[parting]
+	err := p.Store.View(ctx, func(r store.Reader) (err error) {
+		rows, err = partings.List(r, store.Span{Prefix: store.Key(p.Node)}, 0)
+		return err
+	})
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	for _, row := range rows {
+		p.forgetSession(&row.Value.Session)
+	}
+	return p.Store.Update(ctx, func(tx store.Tx) error {
+		for _, row := range rows {
+			partings.Delete(tx, row.Key)
+		}
+		return nil
+	})
 }
 
 // forgetSession removes what this node keeps for a session.

@@ -11,48 +11,44 @@ import (
 	"elfbot/tool"
 )
 
+// haltBatch is how many calls one transaction ends.
+const haltBatch = 100
+
 // Stop engages the emergency stop, kills the running calls that it covers and
 // closes their prompts. It returns all that is now stopped.
 func (p *Pipeline) Stop(ctx context.Context, more estop.Stop) (stop estop.Stop, err error) {
-	var unfinished []store.Row[live]
+	var asking []store.Row[live]
+	halt := func(tx store.Tx, rows []store.Row[live]) error {
+		for _, row := range rows {
+			if why, held := stop.Holds(row.Value.Tool, row.Value.Network); held {
+				if err := p.halt(tx, row.Value.Key, why); err != nil && !errors.Is(err, ErrNoCall) {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	// What is under way is halted in the stop's own commit, lest this daemon die
+	// before the next. A prompt that stays open can no longer start anything.
 	err = p.Store.Update(ctx, func(tx store.Tx) error {
 		if stop, err = estop.Engage(tx, more); err != nil {
 			return err
 		}
-		if unfinished, err = lives.List(tx, store.Span{}, 0); err != nil {
+		unfinished, err := lives.List(tx, store.Span{}, 0)
+		if err != nil {
 			return err
 		}
-		return p.Audit.Append(tx, audit.Event{Type: audit.EmergencyStop, Layer: tool.LayerStop, Rule: "stop", Subject: more.String(), User: more.By})
+		asking = slices.DeleteFunc(slices.Clone(unfinished), func(row store.Row[live]) bool { return !row.Value.Asking })
+		return errors.Join(
+			p.Audit.Append(tx, audit.Event{Type: audit.EmergencyStop, Layer: tool.LayerStop, Rule: "stop", Subject: more.String(), User: more.By}),
+			halt(tx, slices.DeleteFunc(unfinished, func(row store.Row[live]) bool { return row.Value.Asking })))
 	})
-	if err != nil {
-		return stop, err
-	}
-	// What is running goes first; a prompt that stays open can no longer start anything.
-	slices.SortStableFunc(unfinished, func(a, b store.Row[live]) int { return a.Value.haste() - b.Value.haste() })
-	const batch = 100
-	for rows := range slices.Chunk(unfinished, batch) {
-		err := p.Store.Update(context.WithoutCancel(ctx), func(tx store.Tx) error {
-			for _, row := range rows {
-				if why, held := stop.Holds(row.Value.Tool, row.Value.Network); held {
-					if err := p.halt(tx, row.Value.Key, why); err != nil && !errors.Is(err, ErrNoCall) {
-						return err
-					}
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return stop, err
+	for rows := range slices.Chunk(asking, haltBatch) {
+		if err == nil {
+			err = p.Store.Update(context.WithoutCancel(ctx), func(tx store.Tx) error { return halt(tx, rows) })
 		}
 	}
-	return stop, nil
-}
-
-func (l live) haste() int {
-	if l.Asking {
-		return 1
-	}
-	return 0
+	return stop, err
 }
 
 // Resume lifts the emergency stop, and reports whether one was engaged.

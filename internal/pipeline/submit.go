@@ -63,7 +63,10 @@ func (p *Pipeline) Submit(ctx context.Context, request Request) (Record, error) 
 		if !errors.Is(err, ErrNoCall) {
 			return earlier, cmp.Or(err, sameRequest(&earlier, &record))
 		}
-		<-place.released
+		select {
+		case <-place.released:
+		case <-time.After(time.Second): // its first commit is in doubt, and is being tried again
+		}
 	}
 }
 
@@ -80,16 +83,18 @@ func (p *Pipeline) admit(ctx context.Context, place *slot, record Record) (Recor
 	next, err := t.pass(ctx)
 	close(place.admitted)
 	record = t.record
-	if next != nil && err == nil {
+	if t.doubted != nil {
+		next = noWork
+	}
+	if next != nil {
 		go func() {
 			defer p.release(place)
 			t.travel(place.ctx, next)
 		}()
-		return record, nil
+		return record, err
 	}
 	p.release(place)
-	// A commit that was reported lost may still have gone through.
-	if (err != nil || t.repeat) && !record.Status.Final() && record.Node == p.Node {
+	if t.repeat && !record.Status.Final() && record.Node == p.Node {
 		p.attend(record.Key())
 	}
 	return record, err

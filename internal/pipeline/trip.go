@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -25,6 +26,10 @@ type trip struct {
 	isNew, repeat bool
 	step          int
 	session       budget.Session
+	// doubted is the last pass, if the store could not say whether it was kept.
+	doubted *pass
+	// epoch is the one that the nodes had agreed on before the last pass.
+	epoch string
 
 	// These follow from the channel, and are worked out again when it changes.
 	channel     *team.Channel
@@ -48,6 +53,8 @@ type trip struct {
 
 // work is what a trip does between two passes.
 type work func(*trip, context.Context)
+
+func noWork(*trip, context.Context) {}
 
 var (
 	errChannelChanged = errors.New("the channel has changed")
@@ -81,12 +88,16 @@ func persist[T any](p *Pipeline, attempt func(context.Context) (T, error)) (T, e
 	const longestAttempt = 30 * time.Second
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
+	var warned bool
 	return backoff.Retry(p.life, func() (T, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), longestAttempt)
 		defer cancel()
 		result, err := attempt(ctx)
 		if errors.Is(err, errOutOfStep) {
 			err = backoff.Permanent(err)
+		} else if err != nil && !warned {
+			warned = true
+			p.Log.Warn("a call is held up by the store", "error", err)
 		}
 		return result, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
@@ -97,23 +108,29 @@ func (t *trip) pass(ctx context.Context) (work, error) {
 	for {
 		t.assess()
 		var s *pass
-		var next work
+		t.epoch = t.peers.agreed()
 		err := t.Store.Update(ctx, func(tx store.Tx) (err error) {
 			record := t.record
-			s = &pass{trip: t, tx: tx, record: &record, session: t.session}
-			next, err = s.walk()
+			s = &pass{trip: t, tx: tx, record: &record, session: t.session, mark: rand.Uint64()}
+			s.next, err = s.walk()
 			return err
 		})
 		if errors.Is(err, errChannelChanged) {
 			t.channel = nil
 			continue
 		}
+		if errors.Is(err, store.ErrUncertain) {
+			t.doubted = s
+		}
 		if err != nil {
 			return nil, err
 		}
 		t.record, t.session, t.repeat, t.isNew, t.events, t.ran = *s.record, s.session, s.repeated, false, nil, false
-		t.step++
-		return next, nil
+		t.step, t.doubted = t.step+1, nil
+		if s.asking {
+			t.peers.remember(&t.record)
+		}
+		return s.next, nil
 	}
 }
 

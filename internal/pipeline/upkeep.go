@@ -11,40 +11,29 @@ import (
 )
 
 const (
+	// The first upkeep comes early, or a daemon that is often restarted would
+	// never prune, but not so early that it competes with the start.
+	firstUpkeep = 2 * time.Second
 	upkeepEvery = 10 * time.Minute
 	// pruneBatch keeps each of upkeep's transactions short.
 	pruneBatch = 200
-	// strayEvery is how often a node on a shared store looks for calls of its
-	// own that a failover has set back.
-	strayEvery = 15 * time.Second
 )
 
-// Run moves answered calls on, keeps deadlines and prunes, until ctx ends.
+// Run moves answered calls on, keeps deadlines and prunes, until ctx ends. A
+// replica also needs KeepInTouch.
 func (p *Pipeline) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { p.serveInbox(ctx) })
+	defer loops.Wait()
+	loops.Go(func() { p.serve(ctx, inboxTopic(p.Node), p.emptyInbox) })
+	loops.Go(func() { p.serve(ctx, partingsTopic(p.Node), p.forgetSessions) })
 	loops.Go(func() { p.Gate.KeepTime(ctx, p.Store, p.Log) })
-	loops.Go(func() { p.every(ctx, upkeepEvery, p.Upkeep) })
-	if p.Local != nil {
-		loops.Go(func() {
-			p.every(ctx, strayEvery, func(ctx context.Context) error {
-				mine, err := p.own(ctx)
-				p.attendAll(mine)
-				return err
-			})
-		})
-	}
-	loops.Wait()
-}
-
-func (p *Pipeline) every(ctx context.Context, period time.Duration, chore func(context.Context) error) {
-	for tick := time.Tick(period); ; {
+	for pause := firstUpkeep; ; pause = min(upkeepEvery, p.KeepCalls) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case <-time.After(pause):
 		}
-		if err := chore(ctx); err != nil && ctx.Err() == nil {
+		if err := p.Upkeep(ctx); err != nil && ctx.Err() == nil {
 			p.Log.Warn("upkeep failed, and will be tried again", "error", err)
 		}
 	}
@@ -52,17 +41,22 @@ func (p *Pipeline) every(ctx context.Context, period time.Duration, chore func(c
 
 // Upkeep removes what has outlived its retention.
 func (p *Pipeline) Upkeep(ctx context.Context) error {
-	return errors.Join(
+	err := errors.Join(
 		inBatches(ctx, p.Store, p.pruneCalls),
 		inBatches(ctx, p.Store, p.Gate.PruneGrants),
-		p.pruneSessions(ctx),
-		inBatches(ctx, p.Local, p.pruneStarted),
+		inBatches(ctx, p.Store, p.pruneSessions),
+		inBatches(ctx, p.Store, p.pruneSummonses),
+		inBatches(ctx, p.Store, p.prunePartings),
 		p.Layers.Prune())
+	if p.peers != nil {
+		err = errors.Join(err, inBatches(ctx, p.Replica.Local, p.peers.pruneNotes))
+	}
+	return err
 }
 
 // inBatches repeats batch, passing on the key that it returns, until that is empty.
 func inBatches(ctx context.Context, db store.Store, batch func(tx store.Tx, after string) (string, error)) error {
-	for after := ""; db != nil; {
+	for after := ""; ; {
 		var next string
 		err := db.Update(ctx, func(tx store.Tx) (err error) {
 			next, err = batch(tx, after)
@@ -72,7 +66,6 @@ func inBatches(ctx context.Context, db store.Store, batch func(tx store.Tx, afte
 			return err
 		}
 	}
-	return nil
 }
 
 func lastKey[T any](rows []store.Row[T]) string {
@@ -82,35 +75,52 @@ func lastKey[T any](rows []store.Row[T]) string {
 	return rows[len(rows)-1].Key
 }
 
-func (p *Pipeline) pruneCalls(tx store.Tx, after string) (string, error) {
-	cutoff := store.Ordinal(time.Now().Add(-p.KeepCalls).UnixNano())
-	rows, err := finished.List(tx, store.Span{After: after}, pruneBatch)
-	if err != nil {
-		return "", err
+// pruneAged removes a batch of the entries older than keep from an index whose
+// keys begin with a time, and passes each to remove.
+func pruneAged(tx store.Tx, index store.Table[Key], after string, keep time.Duration, remove func(Key) error) (string, error) {
+	cutoff := store.Ordinal(time.Now().Add(-keep).UnixNano())
+	var due []store.Row[Key]
+	err := index.Scan(tx, store.Span{After: after}, func(at string, key Key) bool {
+		if at < cutoff {
+			due = append(due, store.Row[Key]{Key: at, Value: key})
+		}
+		return at < cutoff && len(due) < pruneBatch
+	})
+	for _, row := range due {
+		index.Delete(tx, row.Key)
+		err = errors.Join(err, remove(row.Value))
 	}
-	for _, row := range rows {
-		if row.Key > cutoff {
-			return "", nil
-		}
-		record, found, err := records.Get(tx, row.Value.String())
-		if err == nil && found && record.Prompt != "" {
-			err = p.Gate.Forget(tx, record.Prompt)
-		}
-		if err != nil {
-			return "", err
-		}
-		finished.Delete(tx, row.Key)
-		records.Delete(tx, row.Value.String())
-		undoables.Delete(tx, record.undoKey())
-	}
-	return lastKey(rows), nil
+	return lastKey(due), err
 }
 
-func (p *Pipeline) pruneStarted(tx store.Tx, after string) (string, error) {
-	rows, err := started.List(tx, store.Span{After: after}, pruneBatch)
+func (p *Pipeline) pruneCalls(tx store.Tx, after string) (string, error) {
+	return pruneAged(tx, finished, after, p.KeepCalls, func(key Key) error {
+		record, _, err := records.Get(tx, key.String())
+		if err == nil && record.Prompt != "" {
+			err = p.Gate.Forget(tx, record.Prompt)
+		}
+		records.Delete(tx, key.String())
+		undoables.Delete(tx, record.undoKey())
+		return err
+	})
+}
+
+// pruneSummonses and prunePartings clear what waits for nodes that never came back.
+func (p *Pipeline) pruneSummonses(tx store.Tx, after string) (string, error) {
+	rows, err := inboxes.List(tx, store.Span{After: after}, pruneBatch)
 	for _, row := range rows {
-		if time.Since(row.Value) > p.KeepCalls {
-			started.Delete(tx, row.Key)
+		if _, loadErr := Load(tx, row.Value); errors.Is(loadErr, ErrNoCall) {
+			inboxes.Delete(tx, row.Key)
+		}
+	}
+	return lastKey(rows), err
+}
+
+func (p *Pipeline) prunePartings(tx store.Tx, after string) (string, error) {
+	rows, err := partings.List(tx, store.Span{After: after}, pruneBatch)
+	for _, row := range rows {
+		if time.Since(row.Value.At) > p.KeepCalls {
+			partings.Delete(tx, row.Key)
 		}
 	}
 	return lastKey(rows), err
@@ -118,32 +128,22 @@ func (p *Pipeline) pruneStarted(tx store.Tx, after string) (string, error) {
 
 // pruneSessions ends the grants of idle sessions. A session stays on record
 // while a call of it waits, and its lanes for as long as calls are kept.
-func (p *Pipeline) pruneSessions(ctx context.Context) error {
-	ended := map[string]budget.Session{}
-	err := inBatches(ctx, p.Store, func(tx store.Tx, after string) (string, error) {
-		rows, err := budget.Sessions.List(tx, store.Span{After: after}, pruneBatch)
-		for _, row := range rows {
-			session := row.Value
-			if err != nil || !session.Idle() {
-				continue
-			}
-			needed := len(session.Lanes) > 0 && time.Since(session.LastSeen) < p.KeepCalls
-			err = lives.Scan(tx, store.Span{Prefix: store.Key(session.Agent)}, func(_ string, state live) bool {
-				needed = needed || state.Session == session.Name
-				return !needed
-			})
-			if err = errors.Join(err, p.Gate.EndSession(tx, session.Agent, session.Name)); !needed {
-				budget.Sessions.Delete(tx, row.Key)
-				ended[row.Key] = session
-			}
+func (p *Pipeline) pruneSessions(tx store.Tx, after string) (string, error) {
+	rows, err := budget.Sessions.List(tx, store.Span{After: after}, pruneBatch)
+	for _, row := range rows {
+		session := row.Value
+		if err != nil || !session.Idle() {
+			continue
 		}
-		return lastKey(rows), err
-	})
-	if err != nil {
-		return err
+		needed := len(session.Lanes) > 0 && time.Since(session.LastSeen) < p.KeepCalls
+		err = lives.Scan(tx, store.Span{Prefix: store.Key(session.Agent)}, func(_ string, state live) bool {
+			needed = needed || state.Session == session.Name
+			return !needed
+		})
+		if err = errors.Join(err, p.Gate.EndSession(tx, session.Agent, session.Name)); !needed {
+			budget.Sessions.Delete(tx, row.Key)
+			err = errors.Join(err, part(tx, &session))
+		}
 	}
-	for _, session := range ended {
-		p.forgetSession(&session)
-	}
-	return nil
+	return lastKey(rows), err
 }

@@ -7,14 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"elfbot/gate"
 	"elfbot/internal/audit"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/runner"
 	"elfbot/internal/sandbox"
-	"elfbot/store"
 	"elfbot/tool"
 )
 
@@ -23,6 +21,7 @@ func (t *trip) review(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
+	t.Observer.Reviewed(review)
 	t.record.Review = &Review{review.Decision, gate.Opinion{Risk: review.Risk, View: review.View, Fault: review.Fault}}
 	event := eventOf(audit.GuardianReview, &t.record, review.Decision)
 	event.Risk, event.Detail = review.Risk, review.View+review.Fault
@@ -58,27 +57,31 @@ func (t *trip) execute(ctx context.Context, do func(context.Context) (tool.Resul
 	t.record.Result, t.ending = &result, tool.Done
 }
 
-var errStartedBefore = errors.New("the call has been started before")
-
-// firstStart notes in the node's own store that the call starts, and ends it
-// if it has before: a failover can take a shared store back in time.
+// firstStart reports whether the call may take effect now. A failover can take
+// a shared store back in time, so its word alone is not enough.
 func (t *trip) firstStart(ctx context.Context) bool {
-	if t.Local == nil {
+	if t.peers == nil {
 		return true
 	}
-	key := t.record.Key().String() + t.record.Digest
-	err := t.Local.Update(ctx, func(tx store.Tx) error {
-		if _, before, err := started.Get(tx, key); before || err != nil {
-			return errors.Join(err, errStartedBefore)
-		}
-		return started.Put(tx, key, time.Now())
-	})
-	if errors.Is(err, errStartedBefore) {
-		t.end(tool.Interrupted, interruption)
-	} else if err != nil {
-		t.abort(ctx, tool.LayerSandbox, err)
+	epoch, err := t.peers.awaitAgreement(ctx)
+	if err == nil && epoch != t.epoch {
+		return false // the next pass sees what the other nodes have put back
 	}
-	return err == nil
+	var earlier *Record
+	if err == nil {
+		earlier, err = t.peers.noteStart(ctx, &t.record, epoch)
+	}
+	switch {
+	case err != nil:
+		t.abort(ctx, tool.LayerSandbox, err)
+	case earlier == nil:
+		return true
+	case earlier.Status.Final():
+		t.record, t.ending = *earlier, earlier.Status
+	default:
+		t.end(tool.Interrupted, interruption)
+	}
+	return false
 }
 
 // abort ends a call whose work broke off, according to why it did.
@@ -106,7 +109,7 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 		Command: call.Args.Command, Workspace: call.Workspace, Dir: call.Cwd, Session: session.Instance(),
 		ReadOnly: t.ruling.ReadOnly, Layer: layer, Roots: t.judge.Roots(), Lanes: t.lanes(), Guard: t.judge.Firewall(),
 		Network: t.ruling.Network && layer == nil, GitRemote: t.ruling.GitRemote && layer == nil,
-		CPUSeconds: session.Budgets.CPUSeconds.Left(),
+		CPUSeconds: session.Budgets.CPUSeconds.Left(), Started: t.Observer.SandboxStarted,
 	})
 	t.ran, t.cpuUsed = true, result.CPUSeconds
 	session.Budgets.CPUSeconds.Used += result.CPUSeconds
