@@ -40,6 +40,8 @@ type Options struct {
 	// Top, Channel and Agent are keys to add at the top of the config, in
 	// [channels.ops] and in [agents.ci]. Sections follows them all.
 	Top, Channel, Agent, Sections string
+	// Server holds keys to add in [server].
+	Server string
 	// Files is what the workspace starts with.
 	Files map[string]string
 	Env   []string
@@ -136,7 +138,7 @@ func ServiceConfig(service fake.Platform) string {
 // WriteConfig writes the config that Options describes.
 func (b *Bot) WriteConfig() {
 	var config strings.Builder
-	fmt.Fprintf(&config, "data_dir = %q\nworkspace = %q\n%s\n[server]\nlisten = %q\n", b.DataDir, b.Workspace, b.Top, b.Address)
+	fmt.Fprintf(&config, "data_dir = %q\nworkspace = %q\n%s\n[server]\nlisten = %q\n%s\n", b.DataDir, b.Workspace, b.Top, b.Address, b.Server)
 	if b.Store != nil {
 		fmt.Fprintf(&config, "[store]\nredis_url = %q\n", b.Store.Settings().RedisURL)
 	}
@@ -166,7 +168,8 @@ func (b *Bot) finish() {
 	}
 	b.T.Logf("the daemon printed:\n%s", log)
 	if b.Service != nil {
-		for _, post := range b.Service.Posts(b.Chat) {
+		posts := b.Service.Posts(b.Chat)
+		for _, post := range posts[max(0, len(posts)-20):] {
 			b.T.Logf("the chat shows:\n%s", post.Text)
 		}
 	}

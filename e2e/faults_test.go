@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"elfbot/internal/audit"
+	"elfbot/internal/fake"
+	"elfbot/internal/testbed"
+	"elfbot/store"
+	"elfbot/store/storetest"
+)
+
+var (
+	faultCalls = flag.Int("fault-calls", 200, "how many calls each fault test makes")
+	faultSeed  = flag.Uint64("fault-seed", 1, "the seed of the fault tests' calls and faults")
+)
+
+// callsPerRound is how many calls go by, at most, until every fault has struck once more.
+const callsPerRound = 1000
+
+type fault struct {
+	name    string
+	inflict func()
+}
+
+// chatFaults has each fault of each platform.
+func chatFaults(l *load) fault {
+	return fault{"every fault of both platforms", func() {
+		for _, place := range l.venues {
+			for kind, times := range map[fake.Fault]int{fake.Flood: 1, fake.Outage: 3, fake.LostReply: 3, fake.Drop: 2, fake.Repeat: 10, fake.Reorder: 10} {
+				place.service.Disturb(kind, times)
+			}
+		}
+	}}
+}
+
+// suffer makes the calls while the faults strike, evenly spread and in a shuffled order.
+func (l *load) suffer(calls int, round []fault, last ...fault) {
+	random := rand.New(rand.NewPCG(l.seed, 0))
+	var faults []fault
+	for range (calls + callsPerRound - 1) / callsPerRound {
+		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		faults = append(faults, round...)
+	}
+	faults = append(faults, last...)
+
+	// Calls go on during a fault, but cannot get past the next one.
+	numbers, due, finished := make(chan int), make(chan fault), make(chan struct{})
+	go func() {
+		defer close(numbers)
+		defer close(due)
+		for number, struck := 0, 0; number < calls; number++ {
+			for ; struck < len(faults) && number >= (struck+1)*calls/(len(faults)+1); struck++ {
+				due <- faults[struck]
+			}
+			numbers <- number
+		}
+	}()
+	go func() {
+		defer close(finished)
+		l.work(24, numbers)
+	}()
+	defer func() {
+		for range due { // left over after a fatal error
+		}
+		<-finished
+	}()
+	began, counts := time.Now(), map[string]int{}
+	for next := range due {
+		if !l.t.Failed() {
+			next.inflict()
+			counts[next.name]++
+		}
+	}
+	<-finished
+	l.t.Logf("seed %d, %v, faults: %v", l.seed, time.Since(began).Round(time.Second), counts)
+}
+
+// verify checks the trail as a daemon sees it, and that it has the end of every call, once.
+func (l *load) verify(trail *audit.Log) {
+	l.t.Helper()
+	report, err := trail.Verify(l.t.Context())
+	if err != nil || !report.OK() || report.Anchored == 0 {
+		l.t.Fatalf("the audit trail gives %+v: %v", report, err)
+	}
+	ends := map[string][]string{}
+	err = trail.Query(l.t.Context(), audit.Filter{}, func(event audit.Event) bool {
+		if event.Outcome != "" && event.Outcome.Final() && event.Type != audit.PermissionGranted {
+			ends[event.Call] = append(ends[event.Call], string(event.Outcome))
+		}
+		return true
+	})
+	for _, trial := range l.ended {
+		if want := []string{string(trial.call.Status)}; err != nil || !slices.Equal(ends[trial.id], want) {
+			l.t.Fatalf("%s is %s, and the trail has %v: %v", trial.id, want, ends[trial.id], err)
+		}
+	}
+	l.t.Logf("the audit trail verifies, with %d records", report.Records)
+}
+
+func TestFaultsOnReplicas(t *testing.T) {
+	redis := storetest.SentinelBehindProxies(t)
+	options, second := loadOptions(t)
+	bots := testbed.Replicas(t, 3, fmt.Sprintf("redis_url = %q\nsentinel_master = %q\nwait_replicas = 1\nnode_timeout = \"5s\"",
+		redis.URL, storetest.SentinelMaster), options)
+	for _, bot := range bots {
+		bot.Serve()
+	}
+	l := newLoad(t, bots, second, *faultSeed)
+	round := []fault{
+		{"a Sentinel failover", redis.Failover},
+		{"lost Redis replies", func() { redis.Primary.Front.LoseReplies(20) }},
+		{"cut Redis connections", func() { redis.Primary.Front.Disconnect() }},
+		chatFaults(l), chatFaults(l),
+	}
+	for _, bot := range bots {
+		round = append(round, fault{"kill -9 and restart", func() { bot.Kill(); bot.Serve() }})
+	}
+	victim := bots[*faultSeed%3]
+	l.suffer(*faultCalls, round, fault{"kill -9 for good", victim.Kill})
+
+	if lost := redis.Primary.Front.Lost() + redis.Replica.Front.Lost(); lost == 0 {
+		t.Error("no reply of Redis was lost")
+	}
+	for _, bot := range bots {
+		if bot != victim && (!bot.Running() || bot.Stop() != 0) {
+			t.Error("a replica has failed")
+		}
+	}
+	l.judge(*faultCalls)
+	l.verify(bots[(*faultSeed+1)%3].OpenTrail(redis.Settings(), bots[(*faultSeed+1)%3].DataDir))
+}
+
+func TestFaultsOnTheEmbeddedStore(t *testing.T) {
+	options, second := loadOptions(t)
+	bot := testbed.New(t, options)
+	disk := bot.MountDisk(32 + *faultCalls/25)
+	disk.Serve()
+	l := newLoad(t, []*testbed.Bot{bot}, second, *faultSeed)
+	restart := fault{"kill -9 and restart", func() { bot.Kill(); disk.Serve() }}
+	l.suffer(*faultCalls, []fault{
+		restart, restart, chatFaults(l), chatFaults(l),
+		{"a full disk", func() { disk.Fill(); time.Sleep(time.Second); disk.Free() }},
+		{"kill -9 on a full disk", func() { disk.Fill(); time.Sleep(time.Second / 2); bot.Kill(); disk.Free(); disk.Serve() }},
+	})
+
+	testbed.Contains(t, bot.Log(), "no space left")
+	if !bot.Running() || bot.Stop() != 0 {
+		t.Error("the daemon has failed")
+	}
+	l.judge(*faultCalls)
+	l.verify(bot.OpenTrail(store.DefaultSettings(), disk.Path))
+}

@@ -1,0 +1,69 @@
+package testbed
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+// Disk is a small file system over a bot's data directory. It is mounted in a
+// namespace of its own, which needs no privilege and outlives the daemon.
+type Disk struct {
+	bot    *Bot
+	holder int
+	// Path leads to the data directory from outside the namespace.
+	Path string
+}
+
+// MountDisk gives the bot a Disk. Start the daemon with Disk.Serve.
+func (b *Bot) MountDisk(megabytes int) *Disk {
+	b.T.Helper()
+	Need(b.T, "unshare")
+	Need(b.T, "nsenter")
+	b.must(os.MkdirAll(b.DataDir, 0o700))
+	script := fmt.Sprintf(`mount -t tmpfs -o size=%dm,mode=700 tmpfs "$0" && echo && read end`, megabytes)
+	holder := exec.Command("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, b.DataDir)
+	input, inErr := holder.StdinPipe()
+	output, outErr := holder.StdoutPipe()
+	b.must(errors.Join(inErr, outErr, holder.Start()))
+	b.T.Cleanup(func() { _, _ = input.Close(), holder.Wait() })
+	if mounted := bufio.NewScanner(output).Scan(); !mounted && os.Getenv("CI") == "true" {
+		b.T.Fatal("CI must be able to mount a tmpfs in a user namespace")
+	} else if !mounted {
+		b.T.Skip("cannot mount a tmpfs in a user namespace")
+	}
+	return &Disk{b, holder.Process.Pid, fmt.Sprintf("/proc/%d/root%s", holder.Process.Pid, b.DataDir)}
+}
+
+// Serve starts the daemon on the disk.
+func (d *Disk) Serve() {
+	d.bot.T.Helper()
+	inner := d.bot.Command("serve")
+	enter := []string{"--target", strconv.Itoa(d.holder), "--user", "--mount", "--preserve-credentials"}
+	command := exec.Command("nsenter", append(enter, inner.Args...)...)
+	command.Env = inner.Env
+	d.bot.Launch(command)
+}
+
+// Fill takes up all the room that is free now.
+func (d *Disk) Fill() {
+	d.bot.T.Helper()
+	ballast, err := os.OpenFile(filepath.Join(d.Path, "ballast"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		defer ballast.Close()
+	}
+	for block := make([]byte, 1<<20); err == nil; {
+		_, err = ballast.Write(block)
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		d.bot.T.Fatal(err)
+	}
+}
+
+// Free gives back what Fill took.
+func (d *Disk) Free() { d.bot.must(os.Remove(filepath.Join(d.Path, "ballast"))) }
