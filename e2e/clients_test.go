@@ -148,7 +148,7 @@ func claudeShell(command string) modelStep {
 	return modelStep{"Bash", hookFields{"command": command, "timeout": 20000}}
 }
 
-func TestRealClaudeCode(t *testing.T) {
+func TestClientClaudeCode(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
@@ -163,7 +163,7 @@ func TestRealClaudeCode(t *testing.T) {
 	c.drive(claudeHost, modelStep{"Edit", hookFields{"file_path": c.bot.Workspace + "/a.txt", "old_string": "old", "new_string": "new"}})
 }
 
-func TestRealClaudeCodeOverMCP(t *testing.T) {
+func TestClientClaudeCodeOverMCP(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
@@ -184,7 +184,7 @@ func TestRealClaudeCodeOverMCP(t *testing.T) {
 	}
 }
 
-func TestRealCodex(t *testing.T) {
+func TestClientCodex(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
@@ -196,7 +196,7 @@ func TestRealCodex(t *testing.T) {
 	c.drive(codexHost, modelStep{"apply_patch", "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"})
 }
 
-func TestRealGemini(t *testing.T) {
+func TestClientGemini(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
@@ -220,7 +220,7 @@ func (c realClient) stdioServer(args ...string) string {
 	return jsonText(hookFields{"command": testbed.Binary("elfbot"), "args": append([]string{"--config", c.bot.ConfigPath}, args...)})
 }
 
-func TestRealTypeScriptSDKOutlastsItsTimeout(t *testing.T) {
+func TestClientTypeScriptSDKOutlastsItsTimeout(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
@@ -232,7 +232,7 @@ func TestRealTypeScriptSDKOutlastsItsTimeout(t *testing.T) {
 	}
 }
 
-func TestRealFilesystemServerBehindTheProxy(t *testing.T) {
+func TestClientFilesystemServerBehindTheProxy(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
