@@ -10,6 +10,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/fake"
+	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/testbed"
 	"elfbot/store"
 	"elfbot/store/storetest"
@@ -54,12 +55,17 @@ func TestMetricsCountEachCallOnce(t *testing.T) {
 	awaitMetrics(p.b, map[string]float64{"elfbot_store_up": 0, `elfbot_calls_total{layer="firewall",status="denied"}`: 1})
 }
 
-func TestMetricsTellOfAGuardianThatFails(t *testing.T) {
+func TestMetricsTellOfTheGuardian(t *testing.T) {
 	t.Parallel()
-	bot := testbed.Start(t, testbed.Options{Sections: fmt.Sprintf(
-		"[guardian]\nmodel = \"m\"\ntimeout = \"1s\"\nbase_url = \"http://127.0.0.1:%s/v1\"", storetest.FreePort(t))})
-	bot.Ask(appendLine("unreviewed"))
-	awaitMetrics(bot, map[string]float64{"elfbot_guardian_errors_total": 1, "elfbot_guardian_seconds_count": 1})
+	bot, model := guarded(t, "[spend.prices]\ntest = { input = 10, output = 10 }")
+	model.Always(openaifake.Risk("low", "fine"))
+	bot.Run("touch made")
+	model.Always(openaifake.Failure(400, "broken"))
+	bot.Ask(client.Bash("touch unreviewed"))
+	awaitMetrics(bot, map[string]float64{"elfbot_guardian_errors_total": 1, "elfbot_guardian_seconds_count": 2, "elfbot_spend_today_unpriced_tokens": 0})
+	if cents := bot.Metrics()["elfbot_spend_today_cents"]; cents <= 0 {
+		t.Errorf("a review has cost %v cents", cents)
+	}
 }
 
 func TestReadinessNeedsAWritableStore(t *testing.T) {
@@ -74,7 +80,7 @@ func TestReadinessNeedsAWritableStore(t *testing.T) {
 
 func TestReadinessNeedsASandbox(t *testing.T) {
 	t.Parallel()
-	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nbackend = \"docker\"\n[security.sandbox.docker]\nengine = \"no-such-engine\""})
+	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nbackend = \"docker\"\n[security.sandbox.docker]\nimage = \"none\"\nengine = \"no-such-engine\""})
 	bot.AwaitReadiness(http.StatusServiceUnavailable, "no sandbox works")
 }
 

@@ -94,11 +94,12 @@ func TestAStopOnOneReplicaKillsACommandOnAnother(t *testing.T) {
 	p := startPair(t, "", testbed.Options{})
 	id := startLongCommand(p.b)
 	began := time.Now()
-	p.a.Service.Command(p.a.Chat, testbed.Admin, "/estop")
+	p.a.Service.Command(p.a.Chat, testbed.Admin, "/stop")
 	testbed.Contains(t, p.b.Expect(id, tool.Cancelled).Reason, "emergency stop")
 	t.Logf("the command was dead after %v", time.Since(began))
 	awaitNoPulse(p.b)
 	p.b.Do(client.Bash("ls"), tool.Denied)
+	awaitMetrics(p.b, map[string]float64{"elfbot_stopped": 1})
 }
 
 func TestAnotherReplicaTakesOverThePlatform(t *testing.T) {
@@ -280,4 +281,18 @@ func TestTheEndOfASessionReachesEveryNode(t *testing.T) {
 	}
 	p.b.Serve()
 	testbed.Eventually(t, "the session's files to go", func() bool { return !keeps(p.a) && !keeps(p.b) })
+}
+
+func TestIdleReplicasLeaveRedisInPeace(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, "", testbed.Options{})
+	p.b.Approve(appendLine("last"), testbed.Yes)
+	time.Sleep(3 * time.Second) // the first upkeep
+	before, began := p.proxy.Scripts(), time.Now()
+	time.Sleep(3 * time.Second)
+	// Each asks about the platform's lease once a second.
+	rate := float64(p.proxy.Scripts()-before) / time.Since(began).Seconds()
+	if t.Logf("%.1f scripts a second", rate); rate > 15 {
+		t.Error("idle replicas keep Redis busy")
+	}
 }

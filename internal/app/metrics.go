@@ -2,11 +2,13 @@ package app
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"elfbot/internal/api"
 	"elfbot/internal/estop"
 	"elfbot/internal/metrics"
+	"elfbot/internal/spend"
 	"elfbot/store"
 )
 
@@ -22,13 +24,14 @@ func (a *App) openMetrics(context.Context) error {
 
 func (a *App) sharedMetrics(ctx context.Context) (state metrics.Shared, err error) {
 	err = a.store.View(ctx, func(r store.Reader) error {
-		stop, err := estop.Current(r)
-		if err != nil {
-			return err
+		stop, stopErr := estop.Current(r)
+		day, spendErr := spend.Today(r)
+		open, queued, err := a.pipeline.Gate.Count(r)
+		state = metrics.Shared{
+			OpenPrompts: open, QueuedPrompts: queued, Stopped: stop.Engaged(),
+			SpentCents: day.Cents.Used, UnpricedTokens: day.Tokens.Used,
 		}
-		state.Stopped = stop.Engaged()
-		state.OpenPrompts, state.QueuedPrompts, err = a.pipeline.Gate.Count(r)
-		return err
+		return errors.Join(stopErr, spendErr, err)
 	})
 	return state, err
 }
