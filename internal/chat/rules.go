@@ -10,7 +10,7 @@ import (
 	"elfbot/channels"
 	"elfbot/internal/audit"
 	"elfbot/internal/i18n"
-	"elfbot/internal/policy"
+	"elfbot/internal/judge"
 	"elfbot/internal/suggest"
 	"elfbot/internal/team"
 	"elfbot/store"
@@ -40,7 +40,7 @@ func (t *turn) allow(ctx context.Context, name string) (channels.Response, error
 	switch {
 	case team.IsMCPTool(name):
 		text = t.say.Text("allow_done_tool", name)
-	case !policy.Suggestible(name):
+	case !judge.Suggestible(name):
 		text = lines(text, t.say.Text("allow_open_ended", name))
 	}
 	return t.reply(text), t.amend(ctx, "allow", name, func(c *team.Changes) { c.Allow(name) })

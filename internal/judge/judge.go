@@ -54,7 +54,7 @@ func newOn(disk firewall.Disk, s Settings) (*Judge, error) {
 		return nil, err
 	}
 	place := shell.Place{Workspace: wall.Workspace(), Home: filepath.ToSlash(s.Home), Kind: disk.Kind}
-	rules, err := policy.New(s.Autonomy, s.Mode, place)
+	rules, err := policy.New(s.Autonomy, s.Mode, &place)
 	if err != nil {
 		return nil, err
 	}

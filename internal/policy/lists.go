@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"elfbot/internal/shell"
 	"elfbot/tool"
 )
 
@@ -64,7 +63,7 @@ func toolAlias(name string) string {
 		return "glob_search"
 	case tool.Grep:
 		return "content_search"
-	case shell.WebFetch:
+	case "WebFetch":
 		return "web_fetch"
 	case "WebSearch":
 		return "web_search_tool"

@@ -3,8 +3,8 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
-	"elfbot/internal/shell"
 	"elfbot/tool"
 )
 
@@ -15,11 +15,19 @@ const maxScopes = 8
 type Policy struct {
 	settings Settings
 	mode     tool.Mode
-	place    shell.Place
+	place    Place
+}
+
+// Place turns paths into the form that the facts use, and back.
+type Place interface {
+	// Abs makes a configured path absolute and clean.
+	Abs(name string) string
+	// Short writes a path in the workspace relative to it.
+	Short(name string) string
 }
 
 // New builds a Policy. The empty mode is tool.ModeDefault.
-func New(settings Settings, mode tool.Mode, place shell.Place) (*Policy, error) {
+func New(settings Settings, mode tool.Mode, place Place) (*Policy, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
@@ -120,7 +128,7 @@ func (h *hearing) weighParts(ruling *tool.Ruling, parts []tool.Part) {
 }
 
 func writesFile(use tool.PathUse) bool {
-	return use.Access.Changes() && (use.Zone != tool.ZoneFree || !shell.IsDevice(use.Path))
+	return use.Access.Changes() && (use.Zone != tool.ZoneFree || !strings.HasPrefix(use.Path, "/dev/"))
 }
 
 func gravest(decisions []tool.Decision) tool.Decision {

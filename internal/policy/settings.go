@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"elfbot/internal/shell"
 	"elfbot/tool"
 )
 
@@ -80,7 +79,7 @@ func (s Settings) Validate() error {
 		oneOf("shell_syntax", s.ShellSyntax, SyntaxAnalyse, SyntaxStrict),
 		notNegative("max_actions_per_hour", s.MaxActionsPerHour),
 		notNegative("max_cost_per_day_cents", s.MaxCostPerDayCents),
-		each("allowed_commands", s.AllowedCommands, validCommand, `a program; write a name like "git", a path like "/usr/bin/git", or "*", with no arguments`),
+		each("allowed_commands", s.AllowedCommands, ValidCommand, `a program; write a name like "git", a path like "/usr/bin/git", or "*", with no arguments`),
 		each("forbidden_paths", s.ForbiddenPaths, validPath, `a plain path; write one like "/srv/data" or "~/notes", and put patterns in firewall.deny_paths`),
 		each("allowed_roots", s.AllowedRoots, validPath, `a plain path; write one like "/srv/data", "~/projects" or "../shared"`),
 		each("auto_approve", s.AutoApprove, validTool, `a tool name; write one like "WebSearch" or "mcp__docs__*"`),
@@ -116,7 +115,8 @@ func each(key string, values []string, valid func(string) bool, want string) err
 	return nil
 }
 
-func validCommand(name string) bool {
+// ValidCommand reports whether allowed_commands can hold an entry.
+func ValidCommand(name string) bool {
 	return name == "*" || name != "" && !strings.ContainsAny(name, "*\x00") && (strings.ContainsAny(name, `/\`) || !strings.ContainsAny(name, " \t\n"))
 }
 
@@ -128,14 +128,4 @@ func validPath(name string) bool {
 func validTool(pattern string) bool {
 	_, err := path.Match(pattern, "")
 	return pattern != "" && err == nil && !strings.ContainsAny(pattern, " ()")
-}
-
-// BuiltinCommands returns the default of allowed_commands, sorted: the programs
-// whose arguments elfbot understands, less the high-risk ones.
-func BuiltinCommands() []string { return shell.Programs() }
-
-// Suggestible reports whether elfbot may propose a program for allowed_commands.
-// It never proposes one that would run any code at all, or a high-risk one.
-func Suggestible(program string) bool {
-	return validCommand(program) && program != "*" && !shell.OpenEnded(program)
 }

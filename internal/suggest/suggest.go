@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"elfbot/internal/audit"
+	"elfbot/internal/judge"
 	"elfbot/internal/pipeline"
-	"elfbot/internal/policy"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
@@ -129,7 +129,7 @@ func candidates(call tool.Call, facts tool.Facts) (names []string) {
 	for _, part := range facts.Parts {
 		name := part.Program
 		if call.Tool == tool.Bash && !part.Local && part.Effect != tool.EffectHighRisk &&
-			team.Listable(name) && !team.IsMCPTool(name) && policy.Suggestible(name) && !slices.Contains(names, name) {
+			team.Listable(name) && !team.IsMCPTool(name) && judge.Suggestible(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
