@@ -19,7 +19,7 @@ var (
 	systemToolchains = []string{
 		"/usr/include/", "/usr/local/include/", "/usr/lib/python", "/usr/lib64/python", "/usr/local/lib/python",
 		"/usr/lib/go/", "/usr/lib/go-", "/usr/share/go-", "/usr/local/go/", "/usr/lib/node_modules/", "/usr/local/lib/node_modules/",
-		"/usr/share/nodejs/", "/usr/lib/jvm/", "/usr/lib/gcc/", "/usr/lib/ruby/", "/usr/lib/rustlib/",
+		"/usr/share/nodejs/", "/usr/share/java/", "/usr/lib/jvm/", "/usr/lib/gcc/", "/usr/lib/ruby/", "/usr/lib/rustlib/",
 	}
 )
 

@@ -47,6 +47,11 @@ func (in *Inspection) Check(part *tool.Part) tool.Decision {
 
 func stricter(a, b tool.Decision) tool.Decision {
 	if b.Verdict < a.Verdict {
+		a, b = b, a
+	}
+	// A grant that answers this rule must not hide another behind it.
+	if a.Rule == ruleTracked && b.Verdict != tool.Allow && b.Rule != ruleTracked {
+		b.Verdict = tool.Ask
 		return b
 	}
 	return a
@@ -69,8 +74,8 @@ func (in *Inspection) checkUse(use *tool.PathUse) tool.Decision {
 	if decision.Verdict == tool.Deny || use.Zone == tool.ZoneFree && harmlessDevice(resolved) {
 		return decision
 	}
-	if use.Repository && in.looseRepository(resolved) {
-		return in.unclear(resolved)
+	if use.Repository != nil {
+		return in.checkRepository(resolved, use)
 	}
 	if use.Tree != nil {
 		return stricter(decision, in.checkTree(resolved, use))
@@ -139,6 +144,9 @@ func (in *Inspection) checkPath(name string, use *tool.PathUse) (string, tool.De
 	if base := path.Base(resolved); use.Access == tool.AccessWrite && (base[0] == '-' || base == "HEAD") {
 		return resolved, in.unclear(resolved)
 	}
+	if use.Access.Changes() && zone != tool.ZoneFree && (use.Access == tool.AccessWrite || !in.shielded) && in.autoloaded(resolved) {
+		return resolved, in.decide(tool.Ask, tool.RiskMedium, ruleAutoloaded, resolved, "")
+	}
 	return resolved, pass
 }
 
@@ -174,22 +182,6 @@ func (in *Inspection) checkUnresolved(use *tool.PathUse) tool.Decision {
 		return pass
 	}
 	return in.unclear(use.Path)
-}
-
-// looseRepository reports whether git, started in dir, would take its config from
-// a directory that is not named .git, and so is not protected.
-func (in *Inspection) looseRepository(dir string) bool {
-	for !in.exists(dir + "/.git") {
-		if in.exists(dir+"/HEAD") && path.Base(dir) != ".git" {
-			return true
-		}
-		parent := path.Dir(dir)
-		if dir == in.workspace || parent == dir || parent == "." {
-			break
-		}
-		dir = parent
-	}
-	return false
 }
 
 // holdsOwn reports whether elfbot's own files lie below dir.

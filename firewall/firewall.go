@@ -7,10 +7,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -70,7 +72,7 @@ type Layout struct {
 	Disk Disk
 }
 
-// Firewall checks paths. It is immutable, and safe for concurrent use.
+// Firewall checks paths. It is safe for concurrent use.
 type Firewall struct {
 	disk            Disk
 	workspace, home string
@@ -80,6 +82,9 @@ type Firewall struct {
 	deny, denyWrite                     []pattern
 	open, noDotDot                      bool
 	identity                            string
+	// lastIndex saves decoding git's index again while its content stays the same.
+	lastIndex atomic.Pointer[gitIndex]
+	seed      maphash.Seed
 }
 
 // New builds a Firewall.
@@ -90,7 +95,7 @@ func New(layout Layout, settings Settings) (*Firewall, error) {
 	if !absolute(filepath.ToSlash(layout.Workspace)) {
 		return nil, errors.New("the workspace must be an absolute path")
 	}
-	f := &Firewall{disk: layout.Disk, open: layout.Open, noDotDot: layout.NoDotDot}
+	f := &Firewall{disk: layout.Disk, open: layout.Open, noDotDot: layout.NoDotDot, seed: maphash.MakeSeed()}
 	if f.disk == nil {
 		f.disk = OS{}
 	}

@@ -65,6 +65,9 @@ func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse) t
 }
 
 func (in *Inspection) checkMatch(name string, use *tool.PathUse) tool.Decision {
+	if strings.ContainsAny(in.short(name), use.Split) {
+		return in.unclear(name)
+	}
 	if in.shielded && !use.Access.Changes() || !in.exists(name) {
 		return pass
 	}
@@ -73,8 +76,8 @@ func (in *Inspection) checkMatch(name string, use *tool.PathUse) tool.Decision {
 	switch {
 	case decision.Verdict == tool.Deny && !use.Access.Changes():
 		return in.takesIn(unquote(use.Path), name)
-	case decision.Verdict == tool.Allow && use.Tree != nil:
-		return in.checkTree(resolved, use)
+	case decision.Verdict != tool.Deny && use.Tree != nil:
+		return stricter(decision, in.checkTree(resolved, use))
 	}
 	return decision
 }

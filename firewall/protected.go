@@ -29,6 +29,10 @@ const (
 	ruleTakesIn      = "takes_in_protected"
 	ruleTooMany      = "too_many_files"
 	ruleUnclear      = "path_unclear"
+	ruleAutoloaded   = "autoloaded_file"
+	ruleGitLaunches  = "git_launches"
+	ruleStages       = "stages_secret"
+	ruleTracked      = tool.RuleTrackedSecret
 )
 
 // Rules lists the names of the rules that the firewall can give.
@@ -36,6 +40,7 @@ func Rules() []string {
 	return []string{
 		ruleInvalid, ruleDotDot, ruleEncoded, ruleOtherHome, ruleOwn, ruleSecret, ruleDenyPath, ruleDenyWrite, ruleStartupFile,
 		ruleHookSettings, ruleSystem, ruleOutside, ruleLinkOutside, ruleForbidden, ruleTakesIn, ruleTooMany, ruleUnclear,
+		ruleAutoloaded, ruleGitLaunches, ruleStages, ruleTracked,
 	}
 }
 

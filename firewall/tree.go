@@ -1,7 +1,6 @@
 package firewall
 
 import (
-	"bytes"
 	"io/fs"
 	"path"
 	"slices"
@@ -24,11 +23,19 @@ func (in *Inspection) checkTree(dir string, use *tool.PathUse) tool.Decision {
 			return in.takesIn(dir, dir)
 		}
 	}
-	if in.shielded || use.Access == tool.AccessList && !use.Tree.FollowsLinks || !in.isDir(dir) {
+	tree := use.Tree
+	if strings.ContainsAny(in.short(dir), tree.Split) {
+		return in.unclear(dir)
+	}
+	harmless := in.shielded || use.Access == tool.AccessList && !tree.FollowsLinks && tree.Split == ""
+	if harmless && !tree.Bare || !in.isDir(dir) {
 		return pass
 	}
-	search := treeSearch{in: in, use: use, top: dir}
-	return search.below(dir)
+	search := treeSearch{in: in, use: use, top: dir, closed: func(name string) bool {
+		_, rule, _ := in.locate(name, name, use.Access)
+		return !in.shielded && (rule != "" || in.checkShield(name, use.Access).Verdict == tool.Deny || use.Access == tool.AccessWrite && in.autoloaded(name))
+	}}
+	return search.run()
 }
 
 func (f *Firewall) takesIn(top, found string) tool.Decision {
@@ -54,44 +61,94 @@ type treeSearch struct {
 	in  *Inspection
 	use *tool.PathUse
 	top string
+	// closed reports whether the access must not reach a file.
+	closed func(name string) bool
 	// linked holds the directories that were entered through a link.
 	linked map[string]bool
-	index  []byte
 }
 
-func (s *treeSearch) below(dir string) tool.Decision {
-	entries, ok := s.in.list(dir)
-	if !ok {
-		return s.in.tooMany(s.top)
+func (s *treeSearch) run() tool.Decision {
+	var rules ignoreRules
+	switch tree := s.use.Tree; {
+	case tree.Tracked:
+		if repo, found := s.in.repositoryOf(s.top); found {
+			if index := s.in.indexOf(repo); index != nil {
+				return s.tracked(repo, index)
+			}
+		}
+	case tree.SkipsIgnored:
+		rules = s.in.ignoreRulesAbove(s.top)
 	}
-	tree := s.use.Tree
-	for _, entry := range entries {
-		name := entry.Name()
-		if tree.SkipsHidden && name[0] == '.' && (entry.IsDir() || len(tree.Only) == 0) ||
-			entry.IsDir() && (matchesAny(tree.SkipDirs, name) || name == "objects" && path.Base(dir) == ".git") {
+	return s.below(s.top, rules)
+}
+
+func (s *treeSearch) tracked(repo repository, index *gitIndex) tool.Decision {
+	for _, name := range index.files {
+		full := repo.top + "/" + name
+		if !within(full, s.top) {
 			continue
 		}
-		full := strings.TrimSuffix(dir, "/") + "/" + name
-		if decision := s.entry(full, entry.Type()); decision.Verdict != tool.Allow {
+		kind, exists := s.in.disk.Kind(full)
+		if exists && !kind.IsDir() {
+			// A directory on the way may have become a link.
+			kind = fs.ModeSymlink
+		}
+		if s.use.Tree.Bare && strings.Contains(full[len(s.top):], "/-") {
+			return s.in.unclear(full)
+		}
+		if decision := s.entry(full, kind, ignoreRules{}); decision.Verdict != tool.Allow {
 			return decision
 		}
 	}
 	return pass
 }
 
-func (s *treeSearch) entry(full string, kind fs.FileMode) tool.Decision {
+func (s *treeSearch) below(dir string, rules ignoreRules) tool.Decision {
+	entries, ok := s.in.list(dir)
+	if !ok {
+		return s.in.tooMany(s.top)
+	}
+	tree := s.use.Tree
+	rules = s.in.enter(rules, dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		full := strings.TrimSuffix(dir, "/") + "/" + name
+		switch {
+		case tree.SkipsHidden && name[0] == '.' && !matchesAny(tree.Only, name),
+			entry.IsDir() && (matchesAny(tree.SkipDirs, name) || name == "objects" && path.Base(dir) == ".git"),
+			entry.IsDir() && skipsIgnored(tree, rules, full, true):
+			continue
+		case tree.Bare && name[0] == '-':
+			return s.in.unclear(full)
+		}
+		// Matching the rules costs more than looking at a file, so it comes second.
+		if decision := s.entry(full, entry.Type(), rules); decision.Verdict != tool.Allow && (entry.IsDir() || !skipsIgnored(tree, rules, full, false)) {
+			return decision
+		}
+	}
+	return pass
+}
+
+func skipsIgnored(tree *tool.Tree, rules ignoreRules, name string, isDir bool) bool {
+	return rules.ignores(name, isDir) && !matchesAny(tree.Only, path.Base(name))
+}
+
+func (s *treeSearch) entry(full string, kind fs.FileMode, rules ignoreRules) tool.Decision {
 	tree := s.use.Tree
 	name := path.Base(full)
 	wanted := (len(tree.Only) == 0 || matchesAny(tree.Only, name)) && !matchesAny(tree.Except, name)
-	if wanted && tree.Split && strings.ContainsAny(s.in.short(full), " \t\n'\"\\") {
+	if wanted && strings.ContainsAny(s.in.short(full), tree.Split) {
 		return s.in.unclear(full)
 	}
-	if kind&fs.ModeSymlink != 0 && tree.FollowsLinks {
+	if kind&fs.ModeSymlink != 0 && tree.FollowsLinks && !s.in.shielded {
 		probe := *s.use
 		target, decision := s.in.checkPath(full, &probe)
 		isDir := s.in.isDir(target)
 		if decision.Verdict == tool.Deny && (wanted || isDir) {
 			return s.in.takesIn(s.top, full)
+		}
+		if decision.Verdict != tool.Allow && wanted {
+			return decision
 		}
 		if !isDir || s.linked[target] {
 			return pass
@@ -100,38 +157,15 @@ func (s *treeSearch) entry(full string, kind fs.FileMode) tool.Decision {
 			s.linked = map[string]bool{}
 		}
 		s.linked[target] = true
-		return s.below(target)
+		return s.below(target, ignoreRules{})
 	}
 	if kind.IsDir() {
-		return s.below(full)
+		return s.below(full, rules)
 	}
-	if wanted && s.closed(full) && (!tree.Tracked || s.tracked(full)) {
+	if wanted && s.closed(full) {
 		return s.in.takesIn(s.top, full)
 	}
 	return pass
-}
-
-func (s *treeSearch) closed(name string) bool {
-	_, rule, _ := s.in.locate(name, name, s.use.Access)
-	return rule != "" || s.in.checkShield(name, s.use.Access).Verdict == tool.Deny
-}
-
-// tracked reports whether git's index may hold a file. In doubt it does.
-func (s *treeSearch) tracked(name string) bool {
-	if s.index == nil {
-		s.index, _ = s.in.disk.ReadFile(s.in.workspace + "/.git/index")
-	}
-	// Versions 2 and 3 of the index spell each path out, unless it is split in two files.
-	plain := len(s.index) > 8 && (s.index[7] == 2 || s.index[7] == 3) && !bytes.Contains(s.index, []byte("link\x00"))
-	if !plain || !within(name, s.in.workspace) {
-		return true
-	}
-	for dir := path.Dir(name); len(dir) > len(s.in.workspace); dir = path.Dir(dir) {
-		if s.in.exists(dir + "/.git") {
-			return true
-		}
-	}
-	return bytes.Contains(s.index, []byte(s.in.short(name)+"\x00"))
 }
 
 func matchesAny(patterns []string, name string) bool {

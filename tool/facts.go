@@ -126,7 +126,11 @@ type PathUse struct {
 	// Bare is set on a Glob whose matches could be taken for flags.
 	Bare bool `json:"-"`
 	// Repository is set on the directory in which git looks for its repository.
-	Repository bool `json:"-"`
+	Repository *Repository `json:"-"`
+	// OtherRepository is filled in by the firewall, if that repository is not the workspace's own.
+	OtherRepository string `json:"-"`
+	// Split holds the bytes at which the matches of a Glob are cut up, or expanded, again.
+	Split string `json:"-"`
 	// Zone is filled in by the firewall.
 	Zone Zone `json:"zone,omitempty"`
 }
@@ -140,10 +144,23 @@ type Tree struct {
 	SkipDirs     []string `json:"skip_dirs,omitempty"`
 	SkipsHidden  bool     `json:"skips_hidden,omitempty"`
 	FollowsLinks bool     `json:"follows_links,omitempty"`
+	// SkipsIgnored leaves out what git ignores, unless Only names it.
+	SkipsIgnored bool `json:"skips_ignored,omitempty"`
 	// Tracked limits the files to those in git's index.
 	Tracked bool `json:"tracked,omitempty"`
-	// Split is set when the names become arguments, split at blanks.
-	Split bool `json:"-"`
+	// Split holds the bytes at which the names are cut up, or expanded, as they become arguments.
+	Split string `json:"-"`
+	// Bare is set when the names become arguments that could be taken for flags.
+	Bare bool `json:"-"`
+}
+
+// Repository says what git does with a repository's files, beyond those it is given by name.
+type Repository struct {
+	// Prints is set if it shows the content of tracked files, and Stages if it tracks new ones.
+	Prints, Stages bool
+	SkipsIgnored   bool
+	// Only and Except hold pathspecs, relative to the directory in which git starts.
+	Only, Except []string
 }
 
 // Access is the way in which a path is used.
@@ -189,3 +206,6 @@ const (
 	// Secret files may be neither read nor written.
 	Secret
 )
+
+// RuleTrackedSecret is the one rule of the firewall that a session grant can answer.
+const RuleTrackedSecret = "tracked_secret"

@@ -51,6 +51,11 @@ func (d instantDisk) ReadDir(string) ([]fs.DirEntry, error) {
 	return nil, nil
 }
 
+func (d instantDisk) ReadFile(string) ([]byte, error) {
+	*d.lookups++
+	return nil, nil
+}
+
 // BenchmarkRule reports the median time of a decision, without and with the file system.
 func BenchmarkRule(b *testing.B) {
 	commands, lookups := corpus(b), 0

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"elfbot/tool"
 )
@@ -64,7 +65,14 @@ func (h *hearing) weigh(part *tool.Part, paths tool.Decision) weighing {
 	if paths.Verdict == tool.Rehearse {
 		paths.Verdict = h.unread
 	}
-	if paths.Verdict != tool.Allow {
+	if strings.Contains(paths.Subject, tool.Gap) && paths.Verdict != tool.Deny && part.Unknown != "" {
+		// The expansion tells a person more than the gap that it leaves.
+		paths.Subject = part.Unknown
+	}
+	switch {
+	case paths.Rule == tool.RuleTrackedSecret:
+		w.add(paths, commandScope(part))
+	case paths.Verdict != tool.Allow:
 		w.add(paths, tool.Scope{})
 	}
 	standing := listed
@@ -109,6 +117,9 @@ func (h *hearing) weighCommand(w *weighing, part *tool.Part) standing {
 // commandName is what an admin would put in allowed_commands for a part.
 func (h *hearing) commandName(part *tool.Part) string {
 	if part.Local && part.Effect != tool.EffectCode {
+		if short := h.place.Short(part.Executable); short != part.Executable {
+			return "./" + short
+		}
 		return part.Executable
 	}
 	return cmp.Or(part.Program, part.Text)
@@ -133,7 +144,10 @@ func (h *hearing) weighEffect(w *weighing, part *tool.Part, standing standing) {
 			w.rule(tool.Ask, tool.RiskLow, ruleEnvironment, cmp.Or(part.Program, part.Verb))
 		}
 	case tool.EffectEdit, tool.EffectWrite:
-		// weighEdits decides.
+		// weighEdits decides on the rest.
+		if movesOut(part) {
+			w.rule(h.unread, tool.RiskMedium, ruleDelete, part.Program)
+		}
 	case tool.EffectDelete:
 		w.rule(h.unread, tool.RiskMedium, ruleDelete, part.Program)
 	case tool.EffectCode, tool.EffectUnlisted:
@@ -149,11 +163,7 @@ func (h *hearing) weighEffect(w *weighing, part *tool.Part, standing standing) {
 			w.rule(tool.Allow, tool.RiskMedium, ruleMediumAllowed, title(part))
 			return
 		}
-		scope := tool.Scope{Kind: tool.ScopeCommand, Name: title(part)}
-		if part.Remote != "" {
-			scope.Name += " " + part.Remote
-		}
-		w.add(decision(tool.Ask, tool.RiskMedium, ruleMedium, title(part)), scope)
+		w.add(decision(tool.Ask, tool.RiskMedium, ruleMedium, title(part)), commandScope(part))
 	case tool.EffectHighRisk:
 		if standing == named || !h.settings.BlockHighRiskCommands {
 			w.rule(tool.Ask, tool.RiskHigh, ruleHighAsks, part.Program)
@@ -167,6 +177,28 @@ func (h *hearing) weighEffect(w *weighing, part *tool.Part, standing standing) {
 	default:
 		w.rule(tool.Deny, tool.RiskHigh, ruleUnknown, part.Text)
 	}
+}
+
+func commandScope(part *tool.Part) tool.Scope {
+	scope := tool.Scope{Kind: tool.ScopeCommand, Name: title(part)}
+	if part.Remote != "" {
+		scope.Name += " " + part.Remote
+	}
+	// Another repository's "origin" is another remote.
+	for i := range part.Paths {
+		if other := part.Paths[i].OtherRepository; other != "" && part.Network {
+			scope.Name += " (" + other + ")"
+		}
+	}
+	return scope
+}
+
+// movesOut reports whether a part takes a file out of the workspace, which is as good as deleting it.
+func movesOut(part *tool.Part) bool {
+	return slices.ContainsFunc(part.Paths, func(use tool.PathUse) bool { return use.Access == tool.AccessDelete && use.Zone == tool.ZoneWorkspace }) &&
+		slices.ContainsFunc(part.Paths, func(use tool.PathUse) bool {
+			return use.Access == tool.AccessWrite && use.Zone == tool.ZoneTemporary
+		})
 }
 
 func (h *hearing) weighCode(w *weighing, part *tool.Part, standing standing) {

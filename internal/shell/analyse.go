@@ -66,6 +66,8 @@ type stream struct {
 	text  string
 	known bool
 	files *fileSet
+	// commit is set if the bytes are the id of one.
+	commit bool
 	// piped is set on the input of a command after a "|".
 	piped bool
 }
@@ -93,6 +95,9 @@ func (a *analyser) lastingEffects() {
 	// A part written before a link is made may still run after it.
 	if len(a.moved) > 0 && a.unordered {
 		a.doubt(a.place.Short(a.moved[0]))
+	}
+	if a.changed {
+		a.outdateNames()
 	}
 	// In a shell that outlives the call, the variable would steer later calls.
 	if a.toolEnv != "" && !slices.ContainsFunc(a.parts, func(part tool.Part) bool { return part.Effect >= tool.EffectCode }) {

@@ -57,13 +57,18 @@ func (r *run) parse(args []word) {
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
+		if arg.commit && r.roleAt(len(r.operands)) == roleGit && r.roleAt(0) == roleGit {
+			// Any commit will do in the place of one whose id is not known.
+			arg = word{text: strings.ReplaceAll(arg.text, tool.Gap, "HEAD")}
+		}
 		switch {
 		case flagsEnded:
 		case arg.text == "--" && arg.exact():
-			flagsEnded = true
+			flagsEnded, r.pathsFrom = true, len(r.operands)+1
 			r.values = append(r.values, flagValue{name: "--"})
 			continue
 		case len(arg.text) > 1 && arg.text[0] == '-' && arg.files == nil:
+			r.flagged++
 			if args = r.flags(arg, args); r.has(traitLast) {
 				r.rest = args
 				return
@@ -117,7 +122,7 @@ func (r *run) descend(arg word) bool {
 		inherited.handler = r.program.handler
 		verb = &inherited
 	}
-	r.program = verb
+	r.program, r.flagged = verb, 0
 	return true
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -130,7 +131,8 @@ func (b *builder) part(part syntax.WordPart, quoted bool) {
 	case *syntax.ParamExp:
 		b.value(b.a.parameter(part, b.st), quoted)
 	case *syntax.CmdSubst:
-		b.value(b.a.substitute(part, *b.st), quoted)
+		printed, _ := b.a.substitute(part, *b.st)
+		b.value(printed, quoted)
 	case *syntax.ArithmExp:
 		b.a.arithmetic(part.X, b.st)
 		b.value(someNumber, true)
@@ -195,6 +197,7 @@ func (b *builder) value(v word, quoted bool) {
 		if v.cause == "" {
 			v = unknownWord(v.text)
 		}
+		b.current.commit = v.commit && len(b.text) == 0
 		b.quoted(v.text)
 		b.current.cause = v.cause
 		b.current.splits = b.current.splits || v.splits || !quoted
@@ -215,6 +218,8 @@ func (b *builder) value(v word, quoted bool) {
 func (b *builder) take() word {
 	w := b.current
 	w.text = string(b.text)
+	// Without the id, which a failure leaves out, the rest must still name revisions.
+	w.commit = w.commit && !b.wild && slices.Contains([]string{"", "..HEAD", "...HEAD"}, strings.TrimPrefix(w.text, tool.Gap))
 	switch {
 	case b.wild && w.cause != "":
 		w.splits = true

@@ -181,7 +181,7 @@ func (r *run) printf(args []word) {
 	} else if strings.HasPrefix(format.text, "-v") {
 		r.doubt("printf -v")
 	}
-	if !format.fixed() && (len(args) > 1 || format.splits || format.pattern != "") {
+	if !format.fixed() && (len(args) > 1 || format.splits || format.pattern != "" || format.files != nil) {
 		r.doubt(format.String())
 	}
 	for _, conversion := range strings.Split(format.text, "%")[1:] {

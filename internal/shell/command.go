@@ -31,6 +31,10 @@ type run struct {
 	tree   tool.Tree
 	// values holds the arguments of the flags whose role is roleKept.
 	values []flagValue
+	// flagged counts the flags after the last verb.
+	flagged int
+	// pathsFrom is the place, counted from 1, of the first operand after "--".
+	pathsFrom int
 }
 
 // begin reserves a part, so that a wrapper comes before what it runs.

@@ -31,7 +31,7 @@ func (r *run) test(args []word) {
 		}
 		if i > 0 && (testsFile(args[i-1].text) || comparesFiles(args[i-1].text)) || i+1 < len(args) && comparesFiles(args[i+1].text) {
 			r.touch(arg, tool.AccessList, nil)
-		} else if arg.pattern != "" {
+		} else if arg.pattern != "" || arg.files != nil {
 			r.doubt(arg.text)
 		}
 	}

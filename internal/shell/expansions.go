@@ -34,6 +34,39 @@ func (b *builder) wholeVariable(w *syntax.Word) bool {
 	return true
 }
 
+// fileNames handles a word that is just an unquoted $name or $(…), if it gives the names of files.
+func (b *builder) fileNames(w *syntax.Word) bool {
+	if len(w.Parts) != 1 {
+		return false
+	}
+	var value word
+	switch part := w.Parts[0].(type) {
+	case *syntax.ParamExp:
+		if !plainParameter(part) {
+			return false
+		}
+		value = b.a.parameter(part, b.st)
+	case *syntax.CmdSubst:
+		var files *fileSet
+		if value, files = b.a.substitute(part, *b.st); files != nil && !files.nulls {
+			value = word{files: files}
+		}
+	default:
+		return false
+	}
+	switch {
+	case value.files != nil:
+		b.out = append(b.out, value.files.asArguments(shellSplit))
+	case value.pattern != "" && value.cause == "" && !strings.ContainsAny(value.text, " \t\n\\") && value.text == value.pattern:
+		value.resplit = true
+		b.out = append(b.out, value)
+	default:
+		b.value(value, false)
+		b.flush()
+	}
+	return true
+}
+
 func plainParameter(p *syntax.ParamExp) bool {
 	return p.Param != nil && !p.Excl && !p.Length && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil && p.Names == 0
 }
@@ -143,16 +176,18 @@ func (a *analyser) environment(name string, st state) word {
 	return unknown
 }
 
-// substitute walks $(…), and returns what it prints.
-func (a *analyser) substitute(subst *syntax.CmdSubst, st state) word {
+// substitute walks $(…), and returns what it prints, and the files that this names.
+func (a *analyser) substitute(subst *syntax.CmdSubst, st state) (word, *fileSet) {
 	a.construct = tool.ConstructSubstitution
 	a.statements(subst.Stmts, st)
 	output := a.output
 	a.output = stream{}
 	if !output.known {
-		return unknownWord(a.sourceOf(subst))
+		unknown := unknownWord(a.sourceOf(subst))
+		unknown.commit = output.commit
+		return unknown, output.files
 	}
-	return word{text: strings.TrimRight(output.text, "\n")}
+	return word{text: strings.TrimRight(output.text, "\n")}, nil
 }
 
 // arithmetic walks an expression. The shell evaluates the value of each variable

@@ -17,6 +17,8 @@ type search struct {
 	plainFiles   bool
 	// prints is set while the output is nothing but names, in one format.
 	prints, printed bool
+	// pruning is set after -prune, and pruned after "-prune -o".
+	pruning, pruned bool
 }
 
 func (r *run) find(args []word) {
@@ -39,6 +41,8 @@ func (r *run) find(args []word) {
 		r.touch(start, tool.AccessList, &tree)
 	}
 	r.a.output = stream{}
+	// With no action, the pruned directories are printed too.
+	s.alternatives = s.alternatives || s.pruned && !s.printed
 	if s.prints && r.Unknown == "" {
 		r.a.output.files = s.found().files
 	}
@@ -53,7 +57,7 @@ func (s *search) found() word {
 	files := s.files
 	// A program that is given a link follows it.
 	files.tree.FollowsLinks = files.tree.FollowsLinks || !s.plainFiles || s.alternatives
-	if s.alternatives {
+	if files.plain = s.plainFiles && !s.alternatives; s.alternatives {
 		files.tree.Only = nil
 	}
 	return word{text: "{}", files: &files}
@@ -67,6 +71,8 @@ func (s *search) primary(arg word, args []word) []word {
 	}
 	// A test after an action does not narrow what the action gets.
 	s.alternatives = s.alternatives || s.printed
+	afterPrune := s.pruning
+	s.pruning = arg.text == "-prune"
 	switch arg.text {
 	case "-exec", "-execdir", "-ok", "-okdir":
 		return s.exec(arg.text, args)
@@ -91,12 +97,16 @@ func (s *search) primary(arg word, args []word) []word {
 			return args
 		}
 		only, plain := s.files.tree.Only, s.plainFiles
+		s.pruning = false
 		args = s.primary(args[0], args[1:])
 		s.files.tree.Only, s.plainFiles = only, plain
 		return args
 	}
 	f, known := s.program.flags().byName[arg.text]
 	switch {
+	case arg.text == "-o" && afterPrune:
+		// What was pruned gets no further, so only the tests from here on count.
+		s.files.tree.Only, s.plainFiles, s.pruned = nil, false, true
 	case arg.text == "-o" || arg.text == "-or" || arg.text == ",":
 		s.alternatives = true
 	case arg.text == ")":

@@ -8,7 +8,7 @@ import (
 )
 
 func (r *run) git() {
-	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: true})
+	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: r.gitReach()})
 	for _, kept := range r.values {
 		if kept.name == "-c" {
 			r.mark(tool.ConstructGitConfig)
@@ -17,6 +17,7 @@ func (r *run) git() {
 			}
 		}
 	}
+	r.a.output = r.gitOutput()
 	switch r.Verb {
 	case "push", "pull", "fetch", "clone", "ls-remote":
 		r.gitRemote()
@@ -41,8 +42,7 @@ func (r *run) git() {
 func mayLeave(w word) bool { return isAbsolute(w.text) || strings.Contains(w.text, "..") }
 
 func (r *run) mayBePath(w word) bool {
-	_, exists := r.kind(w)
-	return exists || !w.exact() || len(r.st.dirs) != 1 || w.text == "." || strings.ContainsAny(w.text, "*?[:")
+	return r.exists(w) || !w.exact() || len(r.st.dirs) != 1 || w.text == "." || strings.ContainsAny(w.text, "*?[:")
 }
 
 func harmlessGitSetting(setting word) bool {
@@ -51,6 +51,8 @@ func harmlessGitSetting(setting word) bool {
 	switch {
 	case !setting.fixed():
 		return false
+	case key == "core.fsmonitor":
+		return value == "false" || value == ""
 	case key == "core.pager" || section == "pager" || key == "core.editor":
 		return value == "cat" || value == "true" || value == "false" || value == ""
 	}
@@ -115,7 +117,7 @@ func (r *run) gitOperand(w word, tree *tool.Tree) {
 		r.touch(w.cut(len(w.text)-len(strings.TrimLeft(w.text[i+1:], "/"))), tool.AccessRead, nil)
 	}
 	// The operand may be a revision or a pattern, which leaves the whole tree to search.
-	if _, exists := r.kind(w); tree != nil && r.has(traitTracked) && !exists {
+	if tree != nil && r.has(traitTracked) && !r.exists(w) {
 		r.touch(here, tool.AccessRead, tree)
 	}
 }

@@ -106,12 +106,17 @@ func (r *run) adjust() {
 		}
 	case "gofmt":
 		r.only(word{text: "*.go"})
-	case "yarn":
+	case "node-packages":
 		// Yarn installs when it is given no verb.
 		if r.Program == "yarn" && (r.Verb == "" && !r.has(traitMarked) || r.Verb == "workspace" && len(r.operands) > 1 && slices.Contains([]string{"add", "remove", "up"}, r.operands[1].text)) {
 			r.raise(tool.EffectChange)
-			r.Network = true
+			r.Network, r.Forced = true, r.Forced || r.Verb != ""
 		}
+		r.install()
+	case "install":
+		r.install()
+	case "kubectl":
+		r.Forced = r.Forced || slices.ContainsFunc(r.operands, func(w word) bool { return !w.exact() || strings.Contains(strings.ToLower(w.text), "secret") })
 	case "tee":
 		r.mark(tool.ConstructTee)
 	case "mktemp":
@@ -127,10 +132,11 @@ func (r *run) adjust() {
 	case "filter":
 		// These print some of the lines that they read, unless a marked flag changes them.
 		if len(r.operands) == 0 || r.roleAt(len(r.operands)-1) != roleRead {
-			if files := r.input.files; files != nil && !files.nulls && !r.has(traitMarked|traitTree) && r.Unknown == "" {
+			if files := r.input.files; files != nil && !files.nulls && !r.has(traitMarked|traitTree|traitLists) && r.Unknown == "" {
 				r.a.output = stream{files: files}
 			}
 		}
+		r.listMatches()
 	case "date":
 		r.doubtOperands(func(text string) bool { return !strings.HasPrefix(text, "+") })
 	case "pager":
@@ -150,6 +156,15 @@ func (r *run) adjust() {
 			r.raise(tool.EffectEnvironment)
 		}
 	}
+}
+
+// install keeps a grant for the registry from covering a package that comes from elsewhere.
+func (r *run) install() {
+	elsewhere := func(w word) bool {
+		return w.cause != "" || strings.Contains(w.text, ":") && !hasDrive(w.text) ||
+			r.program.handler == "node-packages" && strings.Contains(w.text, "/") && strings.IndexByte("@./", w.text[0]) < 0
+	}
+	r.Forced = r.Forced || r.Network && slices.ContainsFunc(r.operands, elsewhere)
 }
 
 // showsEnvironment knows the "e" in "ps auxe".

@@ -12,13 +12,29 @@ import (
 // maxMoved is how many moved or linked paths are told apart.
 const maxMoved = 32
 
-// fileSet is the files that find found.
+// The bytes that do not stay as they are in a name that is unquoted, or that xargs reads.
+const (
+	shellSplit = " \t\n*?[\\"
+	xargsSplit = " \t\n'\"\\"
+)
+
+// fileSet is the files that find, or a search, found.
 type fileSet struct {
 	starts []word
 	dirs   []string
 	tree   tool.Tree
 	// nulls is set if the names are printed with NUL bytes between them.
 	nulls bool
+	// plain is set if none of them is a directory.
+	plain bool
+	// printed is set once the names have passed through a pipe, so that there may be none.
+	printed bool
+}
+
+// asArguments is the word for the files once their printed names are cut up at those bytes.
+func (f fileSet) asArguments(split string) word {
+	f.tree.Split, f.printed = f.tree.Split+split, true
+	return word{text: "{}", files: &f}
 }
 
 var here = word{text: "."}
@@ -34,9 +50,9 @@ func (r *run) touchAs(w word, use tool.PathUse) {
 		return
 	}
 	tree := w.files.tree
-	if use.Tree != nil {
+	if use.Tree != nil && !w.files.plain {
 		// What lies below a directory that was found may have any name.
-		tree.Only, tree.FollowsLinks = nil, true
+		tree = tool.Tree{FollowsLinks: true, Split: tree.Split, Bare: tree.Bare}
 	}
 	use.Tree = &tree
 	if !same(r.st.dirs, w.files.dirs) {
@@ -69,6 +85,9 @@ func (r *run) touchIn(dirs []string, w word, use tool.PathUse) {
 		if use.Path = join(dir, w.text); w.pattern != "" && !use.Unresolved {
 			use.Path, use.Glob = join(string(appendQuoted(nil, dir)), w.pattern), true
 			use.Bare = strings.IndexByte("*?[", w.pattern[0]) >= 0 && !r.has(traitInert)
+			if w.resplit {
+				use.Split = shellSplit
+			}
 		}
 		if r.a.mayBeRelinked(use) {
 			use.Unresolved, use.Glob, use.Path = true, false, join(dir, w.text)
@@ -100,10 +119,11 @@ func (a *analyser) mayBeRelinked(use tool.PathUse) bool {
 	})
 }
 
-// listGlobs records the listing that the shell does for globs among the words.
+// listGlobs records the listing that the shell does for globs among the words, and
+// for names that must be checked to stay whole.
 func (r *run) listGlobs(words []word) {
 	for _, w := range words {
-		if w.pattern != "" {
+		if w.pattern != "" || w.files != nil && w.files.printed {
 			r.touchAs(w, tool.PathUse{Access: tool.AccessList, Fallback: true})
 		}
 	}
@@ -115,6 +135,11 @@ func (r *run) kind(w word) (kind fs.FileMode, exists bool) {
 		return 0, false
 	}
 	return r.a.place.Kind(join(r.dir(), w.text))
+}
+
+func (r *run) exists(w word) bool {
+	_, exists := r.kind(w)
+	return exists
 }
 
 func (r *run) isDir(w word) bool {
@@ -168,7 +193,7 @@ func (r *run) mention(args []word) {
 // takesPattern guesses, from a flag's name, that its argument is not a file to open.
 func takesPattern(flag string) bool {
 	flag = strings.ToLower(flag)
-	return slices.ContainsFunc([]string{"pattern", "patterns", "regex", "grep", "match", "filter", "ignore", "exclude"}, func(end string) bool {
+	return slices.ContainsFunc([]string{"pattern", "patterns", "regex", "grep", "match", "filter", "ignore", "exclude", "prefix"}, func(end string) bool {
 		return strings.HasSuffix(flag, end)
 	})
 }
@@ -198,5 +223,44 @@ func (r *run) mentionOne(arg word, mayChange bool) {
 	}
 	if !strings.HasPrefix(arg.text, "-") && arg.text != tool.Gap {
 		r.touchAs(arg, tool.PathUse{Access: tool.AccessMention, MayChange: mayChange})
+	}
+}
+
+// outdateNames allows for the changes that make the firewall's look at a directory
+// stale: a new name that would be cut up as an argument, or new ignore rules.
+func (a *analyser) outdateNames() {
+	var odd string
+	var ignoreRules, splits bool
+	for use := range a.pathUses {
+		splits = splits || use.Split != "" || use.Tree != nil && use.Tree.Split != ""
+		if !use.Access.Changes() {
+			continue
+		}
+		if name := a.place.Short(use.Path); !use.Glob && strings.ContainsAny(name, shellSplit+xargsSplit) {
+			odd = name
+		}
+		base := strings.ToLower(path.Base(use.Path))
+		ignoreRules = ignoreRules || use.Tree != nil || use.Glob && base[0] == '.' || strings.HasSuffix(base, "ignore") || base == "exclude"
+	}
+	for use := range a.pathUses {
+		if ignoreRules && use.Tree != nil {
+			use.Tree.SkipsIgnored = false
+		}
+		if ignoreRules && use.Repository != nil {
+			use.Repository.SkipsIgnored = false
+		}
+	}
+	if splits && odd != "" {
+		a.doubt(odd)
+	}
+}
+
+func (a *analyser) pathUses(yield func(*tool.PathUse) bool) {
+	for i := range a.parts {
+		for j := range a.parts[i].Paths {
+			if !yield(&a.parts[i].Paths[j]) {
+				return
+			}
+		}
 	}
 }

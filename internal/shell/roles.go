@@ -49,7 +49,8 @@ func (r *run) assignRoles() {
 		if r.has(traitNames) && kind != roleText {
 			kind = roleList
 		}
-		paths = paths || kind != roleText
+		// Given a list that turns out empty, a search falls back on the directory.
+		paths = paths || kind != roleText && (operand.files == nil || !operand.files.printed)
 		r.use(kind, operand, tree)
 	}
 	// With no file, a search reads its input, unless it is told to recurse.
@@ -77,10 +78,13 @@ func (r *run) operandTree() *tool.Tree {
 	tree.FollowsLinks, tree.Tracked = r.has(traitFollow), r.has(traitTracked) && !r.has(traitHidden)
 	tree.SkipsHidden = r.has(traitVisible) && !r.has(traitHidden)
 	if r.has(traitBroad) {
-		tree.Only = nil
+		tree.Only, tree.SkipsIgnored = nil, false
+		if r.has(traitVisible) {
+			tree.Except, tree.SkipDirs = nil, nil
+		}
 	}
 	if len(tree.Only)+len(tree.Except)+len(tree.SkipDirs) > maxPatterns {
-		tree.Only, tree.Except, tree.SkipDirs, tree.SkipsHidden = nil, nil, nil, false
+		tree.Only, tree.Except, tree.SkipDirs, tree.SkipsHidden, tree.SkipsIgnored = nil, nil, nil, false, false
 	}
 	return &tree
 }
@@ -135,12 +139,19 @@ func (r *run) use(kind role, w word, tree *tool.Tree) {
 
 // only narrows a search to the names that match a pattern, if it is a plain one.
 func (r *run) only(w word) {
-	text := strings.TrimPrefix(w.text, "**/")
+	if name, negated := strings.CutPrefix(w.text, "!"); negated && r.has(traitVisible) && w.fixed() {
+		if name = strings.TrimPrefix(name, "**/"); w.exact() && !strings.ContainsAny(name, `[{/\`) {
+			r.tree.Except, r.tree.SkipDirs = append(r.tree.Except, name), append(r.tree.SkipDirs, name)
+		}
+		return
+	}
 	// A later pattern to take wins over an earlier one to leave out.
-	r.tree.Except = nil
+	if r.tree.Except = nil; r.has(traitVisible) {
+		r.tree.SkipDirs = nil
+	}
+	dir, text := path.Split(w.text)
 	switch {
-	case r.has(traitVisible) && w.fixed() && strings.HasPrefix(text, "!"):
-	case w.cause != "" || w.counted || strings.Contains(text, "/"):
+	case w.cause != "" || w.counted || text == "" || strings.ContainsAny(dir, `[{\`):
 		r.traits |= traitBroad | traitHidden
 	default:
 		start, rest, _ := strings.Cut(text, "{")

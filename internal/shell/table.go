@@ -98,11 +98,12 @@ const (
 	traitLast
 	traitBroad
 	traitSwitch
+	traitLists
 )
 
 var traitNamesInOrder = []string{
 	"unknown", "net", "force", "query", "bare", "version", "inert", "here", "tree", "follow", "visible", "hidden", "tracked",
-	"given", "inplace", "names", "ordered", "runner", "open", "tool", "windows", "marked", "pair", "last", "broad", "switch",
+	"given", "inplace", "names", "ordered", "runner", "open", "tool", "windows", "marked", "pair", "last", "broad", "switch", "lists",
 }
 
 var effectKeywords = [...]string{
@@ -113,19 +114,6 @@ var effectKeywords = [...]string{
 var programs = sync.OnceValue(func() map[string]*program { return parseTable(programTable) })
 
 func lookupProgram(name string) *program { return programs()[name] }
-
-// Programs lists, sorted, the programs whose arguments elfbot understands, less
-// those of high risk.
-func Programs() []string {
-	var known []string
-	for name, p := range programs() {
-		if p.effect < tool.EffectHighRisk {
-			known = append(known, name)
-		}
-	}
-	slices.Sort(known)
-	return known
-}
 
 // OpenEnded reports whether a program is an interpreter, a launcher, a deleter or of high risk.
 func OpenEnded(name string) bool {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"elfbot/tool"
 )
 
 // names is a list of variable names, in which a "*" at either end matches any text.
@@ -44,6 +46,7 @@ var (
 		"_", "PATH", "PWD", "OLDPWD", "USER", "LOGNAME", "SHELL", "SHLVL", "TERM", "LANG", "LC_*", "TZ", "TMPDIR", "HOSTNAME", "OSTYPE", "COLUMNS", "LINES", "IFS",
 		"BASH_VERSION", "BASH_SOURCE", "BASH_REMATCH", "PIPESTATUS", "FUNCNAME", "REPLY", "OPTARG", "EDITOR", "CI", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV",
 		"PYTHONPATH", "NODE_ENV", "NODE_PATH", "GOPATH", "GOROOT", "CARGO_HOME", "JAVA_HOME", "LD_LIBRARY_PATH",
+		"GOBIN", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOOS", "GOARCH", "CGO_ENABLED", "NVM_DIR", "RUSTUP_HOME", "CARGO_TARGET_DIR", "CLASSPATH", "MAVEN_HOME", "GRADLE_HOME",
 	}
 	// managed variables are set by the shell, whatever is assigned to them.
 	managed = names{
@@ -58,11 +61,23 @@ func (a *analyser) setting(name string, value word) {
 	noProgram := value.exact() && (value.text == "" || value.text == "cat" || value.text == "true" || value.text == ":")
 	switch {
 	case harmless.has(name), noProgram && (strings.HasSuffix(name, "PAGER") || strings.HasSuffix(name, "EDITOR")):
+	case name == "PATH" && a.addsToolchains(value), name == "TMPDIR" && value.exact() && value.text == "/tmp":
+	case name == "NODE_OPTIONS" && value.exact() && (word{text: strings.TrimPrefix(value.text, "--max-old-space-size=")}).numeric():
 	case steering.has(name):
 		a.doubt(name + "=")
 	case toolSettings.has(name):
 		a.toolEnv = name + "="
 	}
+}
+
+// addsToolchains reports whether a new PATH is the old one with directories of installed programs.
+func (a *analyser) addsToolchains(value word) bool {
+	dirs := strings.Split(value.text, ":")
+	return value.cause == "$PATH" && strings.Count(value.text, tool.Gap) == 1 && len(dirs) > 1 && !slices.ContainsFunc(dirs, func(dir string) bool {
+		inHome, atHome := strings.CutPrefix(dir, a.place.Home+"/")
+		installed := trustedDir(dir) || atHome && slices.Contains([]string{"go/bin", ".cargo/bin", ".local/bin", ".bun/bin"}, inHome)
+		return dir != tool.Gap && (!installed || below(dir, a.place.Workspace))
+	})
 }
 
 // bind assigns a value to a variable.

@@ -23,6 +23,10 @@ type word struct {
 	counted bool
 	// files is set if the word stands for files that find found.
 	files *fileSet
+	// resplit is set if the matches of a glob are split and globbed again, as in an unquoted $name.
+	resplit bool
+	// commit is set if all that is unknown in the word is the id of a commit, at its start.
+	commit bool
 }
 
 var someNumber = word{text: "1", counted: true}
@@ -58,7 +62,7 @@ func (a *analyser) fields(words []*syntax.Word, st *state) []word {
 		if plain, ok := plainText(w); ok {
 			a.spend(len(plain))
 			b.out = append(b.out, word{text: plain})
-		} else if !b.wholeVariable(w) {
+		} else if !b.wholeVariable(w) && !b.fileNames(w) {
 			b.braces(w)
 		}
 		if a.fault != nil {

@@ -103,9 +103,9 @@ func (r *run) xargs() {
 	r.a.unordered = true
 	input := []word{{text: tool.Gap, cause: "xargs", splits: true}}
 	if found := r.input.files; found != nil && !r.has(traitMarked) && found.nulls == r.given("-0", "--null") {
-		files := *found
-		files.tree.Split = !files.nulls
-		input = []word{{text: "{}", files: &files}}
+		if input[0] = found.asArguments(xargsSplit); found.nulls {
+			input[0] = found.asArguments("")
+		}
 	} else if r.input.known {
 		// How xargs cuts and groups the text is not followed, but its words may be forbidden.
 		r.doubt("xargs")
@@ -167,12 +167,13 @@ func (r *run) python() bool {
 	switch module.text {
 	case "pip":
 		// Python would take a pip in the directory for the real one.
-		_, file := r.kind(word{text: "pip.py"})
-		_, dir := r.kind(word{text: "pip"})
-		if !file && !dir && !r.a.changed && len(r.st.dirs) == 1 && !r.Forced && !r.has(traitMarked) {
+		shadowed := r.exists(word{text: "pip.py"}) || r.exists(word{text: "pip"}) || r.a.changed || len(r.st.dirs) != 1
+		pip := len(r.a.parts)
+		r.launch(append([]word{module}, r.rest...), r.st)
+		// It would take a typing.py too, so only a pip that asks anyway can answer for it.
+		if !shadowed && !r.Forced && !r.has(traitMarked) && pip < len(r.a.parts) && r.a.parts[pip].Effect > tool.EffectCode {
 			r.Effect = tool.EffectRead
 		}
-		r.launch(append([]word{module}, r.rest...), r.st)
 	case "venv", "virtualenv":
 		// Its directory may well be called .env.
 	default:

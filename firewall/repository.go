@@ -1,0 +1,135 @@
+package firewall
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+// repository is a work tree and its git directory.
+type repository struct {
+	top, gitDir string
+	// loose is set if git would take its config from a directory that is not named
+	// .git, and so is not protected.
+	loose bool
+}
+
+// repositoryOf finds the repository in which git would work, if started in dir.
+func (f *Firewall) repositoryOf(dir string) (repository, bool) {
+	for {
+		if repo, found := f.repositoryAt(dir); found {
+			return repo, true
+		}
+		if f.exists(dir+"/HEAD") && path.Base(dir) != ".git" {
+			return repository{top: dir, gitDir: dir, loose: true}, true
+		}
+		parent := path.Dir(dir)
+		if parent == dir || parent == "." {
+			return repository{}, false
+		}
+		dir = parent
+	}
+}
+
+func (f *Firewall) repositoryAt(top string) (repository, bool) {
+	repo := repository{top: top, gitDir: top + "/.git"}
+	kind, found := f.disk.Kind(repo.gitDir)
+	if found && kind.IsRegular() {
+		repo.gitDir = f.pointedTo(top, strings.TrimPrefix(string(f.content(repo.gitDir)), "gitdir: "))
+	}
+	return repo, found && f.exists(repo.gitDir+"/HEAD")
+}
+
+// pointedTo resolves the path that one of git's files holds.
+func (f *Firewall) pointedTo(dir, text string) string {
+	if text = strings.TrimRight(text, "\r\n"); !absolute(text) {
+		text = dir + "/" + text
+	}
+	resolved, _ := f.resolve(text)
+	return resolved
+}
+
+// commonDir is where a linked work tree keeps what it shares with the main one.
+func (f *Firewall) commonDir(repo repository) string {
+	if text := f.content(repo.gitDir + "/commondir"); len(text) > 0 {
+		return f.pointedTo(repo.gitDir, string(text))
+	}
+	return repo.gitDir
+}
+
+// content returns what a regular file holds, and nothing for any other.
+func (f *Firewall) content(name string) []byte {
+	if kind, exists := f.disk.Kind(name); !exists || !kind.IsRegular() {
+		return nil
+	}
+	text, _ := f.disk.ReadFile(name) // git cannot read it either
+	return text
+}
+
+// checkRepository decides on what git, started in dir, would do beyond its arguments.
+func (in *Inspection) checkRepository(dir string, use *tool.PathUse) tool.Decision {
+	repo, found := in.repositoryOf(dir)
+	switch {
+	case !found:
+		return pass
+	case repo.loose:
+		return in.unclear(dir)
+	case !within(in.workspace, repo.top):
+		use.OtherRepository = in.short(repo.top)
+	}
+	decision := in.checkLaunchers(repo, 0)
+	switch git := use.Repository; {
+	case git.Prints:
+		return stricter(decision, in.checkTracked(repo, dir, git))
+	case git.Stages && !in.shielded:
+		return stricter(decision, in.checkStaged(repo, dir, git))
+	}
+	return decision
+}
+
+// checkTracked looks for a secret that git holds a copy of. No sandbox hides that copy.
+func (in *Inspection) checkTracked(repo repository, dir string, git *tool.Repository) tool.Decision {
+	index := in.indexOf(repo)
+	if index == nil {
+		return in.findSecret(repo, ruleTracked, false, func(name string) bool { return selects(git, dir, name) })
+	}
+	for _, name := range index.files {
+		if full := repo.top + "/" + name; in.shieldOf(full).level == tool.Secret && selects(git, dir, full) {
+			return in.decide(tool.Ask, tool.RiskMedium, ruleTracked, full, "")
+		}
+	}
+	return pass
+}
+
+// checkStaged looks for a secret that git would begin to track.
+func (in *Inspection) checkStaged(repo repository, dir string, git *tool.Repository) tool.Decision {
+	return in.findSecret(repo, ruleStages, git.SkipsIgnored, func(name string) bool {
+		owner, _ := in.repositoryOf(path.Dir(name))
+		return owner == repo && selects(git, dir, name) && !in.indexOf(repo).has(strings.TrimPrefix(name, repo.top+"/"))
+	})
+}
+
+// findSecret searches a work tree for a secret that counts.
+func (in *Inspection) findSecret(repo repository, rule string, skipsIgnored bool, counts func(name string) bool) tool.Decision {
+	tree := tool.Tree{SkipDirs: []string{".git"}, SkipsIgnored: skipsIgnored}
+	search := treeSearch{in: in, use: &tool.PathUse{Access: tool.AccessRead, Tree: &tree}, top: repo.top}
+	search.closed = func(name string) bool { return in.shieldOf(name).level == tool.Secret && counts(name) }
+	decision := search.run()
+	if decision.Rule == ruleTakesIn {
+		decision.Rule, decision.Subject, decision.Detail = rule, decision.Detail, ""
+	}
+	return decision
+}
+
+// selects reports whether the pathspecs of a git command, started in dir, may take in a file.
+func selects(git *tool.Repository, dir, name string) bool {
+	inner, inside := strings.CutPrefix(name, dir+"/")
+	covers := func(spec string) bool {
+		// In a pathspec, a wildcard matches a slash too.
+		flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+		return inside && (spec == "." || within(inner, spec) || matches(flat(spec), flat(inner)))
+	}
+	return (len(git.Only) == 0 || slices.ContainsFunc(git.Only, covers)) && !slices.ContainsFunc(git.Except, covers)
+}
