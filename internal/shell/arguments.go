@@ -68,7 +68,9 @@ func (r *run) parse(args []word) {
 			r.values = append(r.values, flagValue{name: "--"})
 			continue
 		case len(arg.text) > 1 && arg.text[0] == '-' && arg.files == nil:
-			r.flagged++
+			if r.flagged++; arg.text[1] != '-' {
+				r.flagged += len(arg.text) - 2
+			}
 			if args = r.flags(arg, args); r.has(traitLast) {
 				r.rest = args
 				return

@@ -45,6 +45,7 @@ func printsElsewhere(code string, plain bool) bool {
 // over what is one, it returns the code as it is, and false.
 func withoutLiterals(code string) (string, bool) {
 	var kept []byte
+	depth := 0
 	for i := 0; i < len(code); i++ {
 		c := code[i]
 		before := kept
@@ -52,7 +53,7 @@ func withoutLiterals(code string) (string, bool) {
 			before = before[:len(before)-1]
 		}
 		switch {
-		case c == '#' || c == '\\':
+		case c == '#' || c == '\\' || c == '\n' && depth != 0:
 			return code, false
 		case c == '"', c == '/' && (len(before) == 0 || strings.IndexByte("\n{};(,~!&|=", before[len(before)-1]) >= 0):
 			length := literalLength(code[i:])
@@ -62,6 +63,10 @@ func withoutLiterals(code string) (string, bool) {
 			kept, i = append(kept, " 0 "...), i+length-1
 		case c == '/' && strings.IndexByte("0123456789]", before[len(before)-1]) < 0:
 			return code, false
+		case c == '(' || c == '[':
+			kept, depth = append(kept, c), depth+1
+		case c == ')' || c == ']':
+			kept, depth = append(kept, c), depth-1
 		case c == ' ' && len(before) < len(kept), c == '\t' && len(before) < len(kept):
 		default:
 			kept = append(kept, c)

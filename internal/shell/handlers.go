@@ -117,6 +117,13 @@ func (r *run) adjust() {
 		r.install()
 	case "kubectl":
 		r.Forced = r.Forced || slices.ContainsFunc(r.operands, func(w word) bool { return !w.exact() || strings.Contains(strings.ToLower(w.text), "secret") })
+	case "apply_patch":
+		r.applyPatch()
+	case "lsof":
+		// A name after "@" is looked up on the network.
+		if slices.ContainsFunc(r.values, func(kept flagValue) bool { return !kept.value.fixed() || strings.Contains(kept.value.text, "@") }) {
+			r.doubt("lsof -i")
+		}
 	case "tee":
 		r.mark(tool.ConstructTee)
 	case "mktemp":

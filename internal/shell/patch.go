@@ -49,3 +49,33 @@ func (u *toolUse) patch(args *tool.Args) {
 		u.Unknown = tool.Patch
 	}
 }
+
+// applyPatch describes the same tool when Codex calls it from a shell.
+func (r *run) applyPatch() {
+	text := word{text: r.input.text}
+	if len(r.operands) > 0 {
+		text = r.operands[0]
+	}
+	if len(r.operands) == 0 && !r.input.known || !text.exact() || len(r.st.dirs) == 0 {
+		r.doubt(tool.Patch)
+	}
+	for _, dir := range r.st.dirs {
+		use := toolUse{place: r.a.place, dir: dir}
+		if r.a.spend(len(text.text)) {
+			use.patch(&tool.Args{Command: text.text + "\n"})
+		}
+		if use.Effect == tool.EffectDelete {
+			r.raise(tool.EffectDelete)
+		}
+		if use.Unknown != "" {
+			r.doubt(use.Unknown)
+		}
+		for _, file := range use.Paths {
+			name := word{text: file.Path}
+			if file.Unresolved {
+				name.cause = file.Path
+			}
+			r.touch(name, file.Access, nil)
+		}
+	}
+}
