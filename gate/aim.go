@@ -104,7 +104,7 @@ func (g *Gate) aimBare(r store.Reader, remark Remark) (Aim, error) {
 		if err != nil {
 			return Aim{}, err
 		}
-		standing, err := g.standing(r, settings, prompt, remark.From)
+		standing, err := g.standing(r, settings, prompt.Terms, remark.From)
 		if err != nil {
 			return Aim{}, err
 		}

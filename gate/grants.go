@@ -30,8 +30,10 @@ type Grant struct {
 	Class       tool.Class `json:"class,omitempty"`
 	// Authors are those who approved, in order.
 	Authors []tool.Person `json:"authors"`
-	Created time.Time     `json:"created"`
-	Expires time.Time     `json:"expires,omitzero"`
+	// AuthorRoles holds their roles on the platform at the time, by tool.Person.Key.
+	AuthorRoles map[string][]string `json:"author_roles,omitempty"`
+	Created     time.Time           `json:"created"`
+	Expires     time.Time           `json:"expires,omitzero"`
 }
 
 // GrantKind is the answer that made a grant.
@@ -92,9 +94,12 @@ func grantsFor(prompt Prompt) []Grant {
 		}
 	}
 	for i := range earned {
-		earned[i].Created = time.Now()
+		earned[i].Created, earned[i].AuthorRoles = time.Now(), map[string][]string{}
 		for _, vote := range prompt.Votes {
 			earned[i].Authors = append(earned[i].Authors, vote.Voter.Person)
+			if roles := vote.Voter.Roles; len(roles) > 0 {
+				earned[i].AuthorRoles[vote.Voter.Key()] = roles
+			}
 		}
 	}
 	return earned
@@ -119,6 +124,7 @@ func putGrant(tx store.Tx, grant Grant) error {
 }
 
 // Covers reports whether grants answer a call on these terms, and if so whose.
+// A grant holds only while its authors could answer the call themselves.
 func (g *Gate) Covers(r store.Reader, terms Terms) (why tool.Decision, covered bool, err error) {
 	settings, err := g.directory.GateSettings(r, terms.Channel)
 	if err != nil || settings.needsCode(terms.Risk) {
@@ -128,8 +134,12 @@ func (g *Gate) Covers(r store.Reader, terms Terms) (why tool.Decision, covered b
 		wanted := terms.covering(kind, scope)
 		var grant Grant
 		grant, covered, err = grants.Get(r, wanted.key())
-		authors := slices.DeleteFunc(grant.Authors, func(p tool.Person) bool { return !settings.admits(terms.Requester, p) })
-		covered = covered && grant.reach() == wanted.reach() && !grant.expired() &&
+		authors := slices.DeleteFunc(grant.Authors, func(author tool.Person) bool {
+			standing, standingErr := g.standing(r, settings, terms, Voter{author, grant.AuthorRoles[author.Key()]})
+			err = errors.Join(err, standingErr)
+			return standing != Counted
+		})
+		covered = covered && err == nil && grant.reach() == wanted.reach() && !grant.expired() &&
 			len(authors) >= settings.quorum(terms.Risk) && (kind == SessionGrant || classWithin(terms.Class, grant.Class))
 		if covered {
 			author := authors[len(authors)-1]

@@ -50,7 +50,7 @@ func (g *Gate) cast(tx store.Tx, prompt Prompt, vote Vote) (Receipt, error) {
 	if err != nil {
 		return NotApprover, err
 	}
-	if standing, err := g.standing(tx, settings, prompt, vote.Voter); err != nil || standing != Counted {
+	if standing, err := g.standing(tx, settings, prompt.Terms, vote.Voter); err != nil || standing != Counted {
 		return standing, err
 	}
 	switch {
@@ -80,13 +80,13 @@ func (g *Gate) cast(tx store.Tx, prompt Prompt, vote Vote) (Receipt, error) {
 	return Decided, g.approve(tx, prompt)
 }
 
-// standing returns Counted for a voter whose word counts on prompt.
-func (g *Gate) standing(r store.Reader, settings Settings, prompt Prompt, voter Voter) (Receipt, error) {
-	approver, err := g.directory.MayApprove(r, prompt.Channel, voter)
+// standing returns Counted for a voter whose word counts on a call.
+func (g *Gate) standing(r store.Reader, settings Settings, terms Terms, voter Voter) (Receipt, error) {
+	approver, err := g.directory.MayApprove(r, terms.Channel, voter)
 	switch {
 	case err != nil || !approver:
 		return NotApprover, err
-	case !settings.admits(prompt.Requester, voter.Person):
+	case !settings.admits(terms.Requester, voter.Person):
 		return NotTheirs, nil
 	}
 	return Counted, nil
@@ -97,7 +97,7 @@ func (g *Gate) standing(r store.Reader, settings Settings, prompt Prompt, voter 
 func (g *Gate) standingVotes(r store.Reader, settings Settings, prompt Prompt) ([]Vote, error) {
 	var votes []Vote
 	for _, vote := range prompt.Votes {
-		standing, err := g.standing(r, settings, prompt, vote.Voter)
+		standing, err := g.standing(r, settings, prompt.Terms, vote.Voter)
 		if err != nil {
 			return nil, err
 		}

@@ -27,13 +27,18 @@ type reloader struct {
 	*App
 	// platforms are those that the daemon listens on.
 	platforms []string
-	hangups   chan os.Signal
-	mu        sync.Mutex
+	// path is empty where the config is found unnamed, so that a link to it is followed afresh.
+	path    string
+	hangups chan os.Signal
+	mu      sync.Mutex
 }
 
 // newReloader catches SIGHUP from now on, so that an early one does not end the daemon.
 func newReloader(a *App) *reloader {
 	r := &reloader{App: a, platforms: a.team.Setup().Platforms(), hangups: make(chan os.Signal, 1)}
+	if unnamed, err := config.Where(""); err != nil || unnamed != a.config.Path {
+		r.path = a.config.Path
+	}
 	signal.Notify(r.hangups, syscall.SIGHUP)
 	return r
 }
@@ -95,12 +100,20 @@ func (r *reloader) reload(ctx context.Context) (api.Reloaded, error) {
 
 // apply returns the changed keys that only a restart can put in force.
 func (r *reloader) apply() (waiting []string, err error) {
-	next, err := config.Load(r.config.Path)
+	// Load is given a name, so that a file that has gone does not pass for an empty one.
+	path, err := config.Where(r.path)
+	if err != nil {
+		return nil, err
+	}
+	next, err := config.Load(path)
 	if err != nil {
 		return nil, errors.New(mask.Known(r.config.Secrets()...)(err.Error()))
 	}
 	if err = next.Prepare(); err == nil {
-		waiting = append([]string{}, slices.DeleteFunc(setting.Changed(r.config, next), reloadable)...)
+		_, err = next.AssistantConnection()
+	}
+	if err == nil {
+		waiting = r.needRestart(next)
 		// The firewall must go on guarding the directory that is in use.
 		next.DataDir, next.Node = r.config.DataDir, r.config.Node
 		err = r.checkPlatforms(next.Setup())
@@ -113,6 +126,17 @@ func (r *reloader) apply() (waiting []string, err error) {
 	}
 	r.meter().Configure(next.Spend, r.team.Setup().DailyCents())
 	return waiting, nil
+}
+
+func (r *reloader) needRestart(next *config.Config) []string {
+	keys := append([]string{}, slices.DeleteFunc(setting.Changed(r.config, next), reloadable)...)
+	// The built-in agent may borrow the guardian's connection, and keeps the one that it started with.
+	was, _ := r.config.AssistantConnection()
+	now, _ := next.AssistantConnection()
+	if was.Model != "" && was != now && !slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, "assistant.") }) {
+		keys = append(keys, "assistant")
+	}
+	return keys
 }
 
 // checkPlatforms refuses a config whose prompts would wait for a platform that nobody serves.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"elfbot/internal/audit"
-	"elfbot/internal/judge"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/team"
 	"elfbot/tool"
@@ -118,27 +117,4 @@ func replay(channel *team.Channel, record pipeline.Record, box tool.Confinement)
 		return channel.Promote.Rules.ForFiles(change.Effects.Class, ruling.EditsApply).Verdict == tool.Allow, facts
 	}
 	return ruling.Verdict == tool.Allow, facts
-}
-
-// candidates leaves out what would run any code at all, and the workspace's own
-// programs, which an agent can rewrite.
-func candidates(call tool.Call, facts tool.Facts) (names []string) {
-	if team.IsMCPTool(call.Tool) && team.Listable(call.Tool) && soundsLikeARead(call.Tool) {
-		return []string{call.Tool}
-	}
-	for _, part := range facts.Parts {
-		name := part.Program
-		if call.Tool == tool.Bash && !part.Local && part.Effect != tool.EffectHighRisk &&
-			team.Listable(name) && !team.IsMCPTool(name) && judge.Suggestible(name) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// soundsLikeARead is all that can be told of a foreign tool. Any other may be an interpreter.
-func soundsLikeARead(name string) bool {
-	action := strings.ToLower(name[strings.LastIndex(name, "__")+2:])
-	verb, _, _ := strings.Cut(strings.ReplaceAll(action, "-", "_"), "_")
-	return slices.Contains([]string{"get", "list", "search", "find", "describe", "show", "view"}, verb)
 }

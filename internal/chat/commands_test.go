@@ -1,0 +1,84 @@
+package chat
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	"elfbot/channels"
+	"elfbot/internal/i18n"
+	"elfbot/replyparse"
+	"elfbot/store"
+	"elfbot/store/storetest"
+)
+
+func TestEveryAnswerThatTheBotNamesIsUnderstood(t *testing.T) {
+	parser, err := replyparse.New(replyparse.DefaultSettings())
+	if err != nil {
+		t.Fatal(err)
+	}
+	bot := Bot{Services: Services{Replies: func() *replyparse.Parser { return parser }}}
+	for _, key := range []string{"prompt_answer_direct", "prompt_answer_group", "prompt_answer_reply", "answer_which", "answer_always_off", "answer_needs_code", "help_answers"} {
+		var english []replyparse.Answer
+		for _, language := range i18n.Languages {
+			var answers []replyparse.Answer
+			for _, span := range language.Text(key, "k7m2") {
+				if span.Style != channels.Code {
+					continue
+				}
+				answer, _ := bot.readAnswer(span.Text)
+				if answers = append(answers, answer); answer.Kind == replyparse.None || answer.Casual || language != i18n.English && span.Text[0] < utf8.RuneSelf {
+					t.Errorf("%s %s names %q, which is not a plain answer in that language", language, key, span.Text)
+				}
+			}
+			if language == i18n.English {
+				english = answers
+			}
+			if len(answers) == 0 || !slices.Equal(answers, english) {
+				t.Errorf("%s %s names %+v, and English %+v", language, key, answers, english)
+			}
+		}
+	}
+}
+
+func TestEveryCommandIsDescribed(t *testing.T) {
+	for _, c := range commands() {
+		if !i18n.Has("command_" + c.name) {
+			t.Errorf("the catalogue lacks command_%s", c.name)
+		}
+	}
+}
+
+func TestSlowCommandsHoldUpAChatOnlyOnceAndReplyLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := storetest.Embedded(t)
+		asking := &turn{Bot: &Bot{Services: Services{Store: db, Log: slog.New(slog.DiscardHandler)}}}
+		slow := inBackground(func(t *turn, _ context.Context, _ string) (channels.Response, error) {
+			time.Sleep(time.Minute)
+			return t.reply(plain("done")), nil
+		})
+		began := time.Now()
+		for range 5 {
+			if response, err := slow(asking, t.Context(), ""); err != nil || response.Message.Text != nil {
+				t.Fatal(response, err)
+			}
+		}
+		if waited := time.Since(began); waited != slowPatience {
+			t.Errorf("the chat waited %v", waited)
+		}
+		asking.errands.Wait()
+		if err := db.View(t.Context(), func(r store.Reader) error {
+			rows, err := letters.List(r, store.Span{}, 0)
+			if len(rows) != 5 || rows[0].Value.Notice.String() != "done" {
+				t.Errorf("the outbox holds %+v", rows)
+			}
+			return err
+		}); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
