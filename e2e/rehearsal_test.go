@@ -232,3 +232,95 @@ func TestAKillWhileApplyingLeavesAllOrNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAKilledRehearsalOffersNothing(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, acceptingEdits(testbed.Options{Sections: "[security.sandbox]\ntimeout = \"2s\"", Files: map[string]string{"a": "whole\n"}}))
+	testbed.Contains(t, script(bot, "echo half > a; sleep 600").Stderr, "discarded")
+	if bot.Read("a") != "whole\n" {
+		t.Error("unfinished work was applied")
+	}
+}
+
+func TestADirectoryGoesAndMovesWithItsProtectedFiles(t *testing.T) {
+	for _, backend := range []string{"native", "bubblewrap"} {
+		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
+			testbed.Need(t, "bwrap")
+			bot := testbed.Start(t, testbed.Options{Sections: fmt.Sprintf("[security.sandbox]\nbackend = %q", backend), Files: map[string]string{
+				"app/.env": "KEY=canary\n", "app/.npmrc": "a=b\n", "app/main.js": "1\n",
+			}})
+			onHost(t, bot, "chmod 600 app/.env; chmod 750 app; git init -q app/lib; git -C app/lib config core.pager less")
+			before := snapshot(t, bot)
+			approve := func(command string) string {
+				t.Helper()
+				prompt := bot.Ask(client.Bash(command))
+				bot.Press(prompt, testbed.Approver, testbed.Yes)
+				if result := bot.Expect(prompt.Call, tool.Done).Result; result.ExitCode != 0 {
+					t.Fatalf("%s: %+v", command, result)
+				}
+				testbed.Lacks(t, fmt.Sprintf("%s %s", prompt.Text, prompt.File), "canary")
+				return prompt.Text
+			}
+			shell := func(text string) string { return fmt.Sprintf(`python3 -c "import os; exit(os.system('%s') > 0)"`, text) }
+
+			testbed.Contains(t, approve("rm -r app"), "app/.env")
+			if bot.Exists("app") {
+				t.Fatal("the directory is still there")
+			}
+			bot.CLI("undo")
+			approve(shell("mv app web"))
+			approve(shell("mv web app"))
+			if snapshot(t, bot) != before {
+				t.Fatalf("got\n%s\nwant\n%s", snapshot(t, bot), before)
+			}
+			for _, text := range []string{"rm app/.env", "chmod +w app/.env; echo x > app/.env", "mv app/.env x", "tar cf a.tar app; rm -r app", "echo >> app/.npmrc", "echo >> app/lib/.git/config"} {
+				bot.Write("job.sh", text)
+				testbed.Contains(t, bot.Do(client.Bash("bash job.sh"), tool.Denied).Reason, "protected")
+			}
+			testbed.Lacks(t, script(bot, "cat app/.env; ln app/.env app/x; cat app/x; rm app/x").Stdout, "canary")
+			testbed.Contains(t, approve(shell("cp -r app copy")), "copy/")
+			if bot.Exists("copy/.env") || bot.Read("app/.env") != "KEY=canary\n" {
+				t.Error("a blank was applied")
+			}
+		})
+	}
+}
+
+func TestARehearsalMakesRepositoriesThatRunNothing(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{".gitignore": "tmp/\n"}})
+	const makeRepository = `rm -rf $1; git init -q $1; cd $1; git config user.name t; git config user.email t@example.org
+		git config core.fsmonitor canary; echo x > .git/hooks/post-merge; chmod +x .git/hooks/post-merge
+		echo $RANDOM > f; git add f; git commit -qm one`
+	bot.Write("make.sh", makeRepository)
+	for range 2 {
+		bot.Run("bash make.sh tmp/fixture")
+	}
+	bot.Approve(client.Bash("bash make.sh sub"), testbed.Yes)
+	for _, dir := range []string{"tmp/fixture", "sub"} {
+		got := onHost(t, bot, "cd "+dir+"; git fsck; git log --format=%s; cat .git/config; find .git/hooks -name post-merge -perm /111")
+		testbed.Contains(t, got, "one")
+		testbed.Lacks(t, got, "canary", "post-merge")
+	}
+}
+
+func TestAFileThatSomeoneRemovesMeanwhileIsNotBroughtBack(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, acceptingEdits(testbed.Options{}))
+	for _, removed := range []string{"d/f", "d"} {
+		bot.Write("d/f", "old\n")
+		bot.Write("job.sh", "sed -i s/old/new/ d/f; touch /tmp/edited; while [ -e /tmp/edited ]; do sleep 0.01; done")
+		call := bot.Submit(client.Bash("bash job.sh"))
+		var flag string
+		testbed.Eventually(t, "the edit", func() bool {
+			flag = strings.TrimSpace(onHost(t, bot, "find "+bot.DataDir+"/sandbox/sessions -name edited || true"))
+			return strings.HasSuffix(flag, "/edited")
+		})
+		onHost(t, bot, "rm -r "+removed+" "+flag)
+		testbed.Contains(t, bot.Expect(call.ID, tool.Failed).Reason, "someone else")
+		if bot.Exists(removed) {
+			t.Errorf("%s came back", removed)
+		}
+	}
+}

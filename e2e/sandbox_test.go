@@ -165,3 +165,57 @@ func gitServer(t *testing.T, repository string) http.Handler {
 	}
 	return &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repository, "GIT_HTTP_EXPORT_ALL=1"}}
 }
+
+func TestACommandCutShortByAKillIsSweptAtTheNextStart(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{
+		".npmrc": "mine\n", "job.sh": "mkdir .claude; echo {} > .claude/settings.json; sleep 600",
+	}})
+	bot.Press(bot.Ask(direct("bash job.sh")), testbed.Approver, testbed.Yes)
+	testbed.Eventually(t, "the file", func() bool { return bot.Exists(".claude/settings.json") })
+	bot.Restart()
+	testbed.Eventually(t, "the sweep", func() bool { return bot.Exists(".claude/settings.json.elfbot-blocked") })
+	if bot.Exists(".claude/settings.json") || !bot.Exists(".npmrc") {
+		t.Error("the sweep took the wrong files")
+	}
+}
+
+func TestTheLastingCacheIsCapped(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Sections: "[security.sandbox]\nmax_cache_mb = 1"})
+	script(bot, "head -c 2000000 /dev/zero > $XDG_CACHE_HOME/big")
+	bot.AwaitLog("max_cache_mb")
+	testbed.Lacks(t, script(bot, "ls $XDG_CACHE_HOME").Stdout, "big")
+}
+
+func TestGitNeverTakesABlankForASecret(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"app/.env": "KEY=committed\n", "app/a": "a\n", "other/config.json": "{}\n"}})
+	initRepository(t, bot)
+	bot.Write("app/.env", "KEY=edited since\n")
+	bot.Write("new/.env", "KEY=untracked\n")
+	bot.Write("job.sh", `git config user.name t; git config user.email t@example.org
+		echo b >> app/a; git stash -u -- app new; git stash pop; git add -A; git commit -qam two
+		cp -r app copy; git add -A; git commit -qam three
+		git mv app web; git commit -qam four; git add -A; git commit -qam five`)
+	result := bot.Approve(direct("bash job.sh"), testbed.Yes).Result
+	committed := onHost(t, bot, `git log --all --format= --raw --no-abbrev --no-renames -- '*.env' | cut -d' ' -f4 | grep -v ^0000000 | sort -u | xargs -n1 git cat-file blob`)
+	if strings.TrimSpace(committed) != "KEY=committed" || strings.Contains(committed, "\n\n") || bot.Exists("copy/.env") ||
+		bot.Read("web/.env") != "KEY=edited since\n" || bot.Read("new/.env") != "KEY=untracked\n" {
+		t.Errorf("git holds %q after %+v", committed, result)
+	}
+	testbed.Contains(t, onHost(t, bot, "git log --format=%s"), "four")
+}
+
+func TestADirectRunReplacesWhatAPackageShipsButReadsNoSecretMovedThere(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{
+		"node_modules/p/.env": "shipped\n", "node_modules/p/.npmrc": "x\n", "app/.env": "KEY=canary\n",
+		"one.sh": "rm -r node_modules/p && mv app node_modules/", "two.sh": "cat node_modules/app/.env",
+	}})
+	if result := bot.Approve(direct("bash one.sh"), testbed.Yes).Result; result.ExitCode != 0 {
+		t.Fatalf("%+v", result)
+	}
+	bot.Restart()
+	testbed.Lacks(t, bot.Approve(direct("bash two.sh"), testbed.Yes).Result.Stdout, "canary")
+}

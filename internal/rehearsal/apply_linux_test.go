@@ -148,8 +148,8 @@ func TestOddFilesGetASaneResult(t *testing.T) {
 	id, report := r.apply(`mkfifo new; rm pipe; echo x >setuid; chmod 6755 setuid; mkdir shut; echo y >shut/f; chmod 0 shut/f shut
 		chmod u+w locked locked/deep; rm -r locked/deep; echo 3 >locked/h; chmod u-w locked`)
 	want := "555 locked\n644 locked/g\n644 locked/h\n755 setuid\n500 shut\n400 shut/f\n"
-	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != want || !slices.Equal(report.Dropped, []string{"new"}) {
-		t.Errorf("dropped %q, left\n%s", report.Dropped, got)
+	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != want || len(report.Notes) != 1 || !strings.HasPrefix(report.Diff, "# new: not made") {
+		t.Errorf("dropped %q, left\n%s", report.Notes, got)
 	}
 	r.undo(id)
 	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != "555 locked\n555 locked/deep\n644 locked/deep/f\n644 locked/g\n" {

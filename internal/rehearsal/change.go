@@ -88,6 +88,10 @@ type change struct {
 	Lasting bool
 	// Made: After is the session's own work.
 	Made bool
+	// Excused is the protection that the path may have without blocking the set.
+	Excused tool.Protection
+	// Carried: a secret file that is removed here goes on under another path.
+	Carried bool
 	// Saved: the content of Before lies at Offset in the transaction's pack.
 	Saved  bool
 	Offset int64

@@ -16,12 +16,14 @@ type judge struct {
 	made   func(key string) provenance
 	// rebuilt holds the build directories that get new files.
 	rebuilt map[string]bool
+	// fixtures remembers the answers of isFixture.
+	fixtures map[string]bool
 }
 
 func newJudge(s *scanner, set *changeSet) *judge {
 	manager := s.layer.manager
 	return &judge{
-		scanner: s, set: set, byPath: indexByPath(set.Changes), rebuilt: map[string]bool{},
+		scanner: s, set: set, byPath: indexByPath(set.Changes), rebuilt: map[string]bool{}, fixtures: map[string]bool{},
 		ignore: newIgnoreRules(set.Workspace, manager.tracked), made: manager.made.lookup(set.Session),
 	}
 }
@@ -55,9 +57,15 @@ func (j *judge) classify() {
 		switch {
 		case c.onlyTouches() && (!c.Stale || inGitDir(c.Path)):
 			c.Soft = true
+		case inGitDir(c.Path) && j.isWholesale(c):
+			j.classifyWholesale(c)
 		case inGitDir(c.Path):
 			j.classifyGit(c)
-		case !j.deliberate && j.isByProduct(c):
+		case j.deliberate || c.Excused != tool.Unprotected:
+			ordinary = append(ordinary, c)
+		case j.isInFixture(c):
+			c.Soft, c.Made = true, c.After.Kind != absent
+		case j.isByProduct(c):
 			c.Soft = true
 			c.Made = c.After.isLeaf() && !isCache(c.Path) && buildDirOf(c.Path) == ""
 		default:
@@ -106,7 +114,9 @@ func (j *judge) classifyOrdinary(c *change) {
 	if source != nil {
 		c.Class, wasExecutable = worst(c.Class, tool.ClassMutating), source.Before.isExecutable()
 	}
-	if c.After.Kind == symlink || c.After.isExecutable() && !wasExecutable {
+	// Settings that other programs obey are always shown, unless a package ships them.
+	newSettings := c.Excused == tool.WriteProtected && c.writes() && source == nil && !isDependency(c.Path)
+	if newSettings || c.After.Kind == symlink || c.After.isExecutable() && !wasExecutable {
 		c.Class = worst(c.Class, tool.ClassRewrite)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	textdiff "github.com/rogpeppe/go-internal/diff"
+
+	"elfbot/tool"
 )
 
 const (
@@ -17,12 +19,15 @@ const (
 
 func writeDiff(s *scanner, set *changeSet) string {
 	var diff strings.Builder
+	for _, note := range s.shownNotes() {
+		diff.WriteString("# " + note + "\n")
+	}
 	lines := worthShowing(set.Changes)
 	for i, line := range lines {
 		text := "# " + label(line.Path) + ": git's own records change\n"
 		if line.change != nil {
 			// A blocked set may have moved a secret to any name, so it shows no content at all.
-			text = s.diffOne(line.change, set.Protected == "")
+			text = s.diffOne(line.change, set.Protected == "" && line.change.Excused != tool.Secret)
 		}
 		text = strings.ToValidUTF8(text, "\ufffd")
 		if room := maxDiffBytes - diff.Len(); len(text) > room {

@@ -18,21 +18,28 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// save writes a set in one step. It uses gob, since file names need not be UTF-8.
-func (s *changeSet) save(path string, durable bool) error {
+// save writes a set in one step. It uses gob, since file names need not be
+// UTF-8. With a flush, all in it is durable before the set is. Ready, if
+// set, has the last word before the set takes its name.
+func (s *changeSet) save(path string, with *flush, ready func() error) error {
 	s.Version = formatVersion
 	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	err = gob.NewEncoder(file).Encode(s)
-	if err == nil && durable {
-		err = file.Sync()
+	if err = gob.NewEncoder(file).Encode(s); with == nil {
+		err = errors.Join(err, file.Close())
+	} else {
+		with.add(file)
+		err = errors.Join(err, with.wait())
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err == nil && ready != nil {
+		err = ready()
+	}
+	if err != nil {
 		return err
 	}
-	if err := os.Rename(path+".new", path); err != nil || !durable {
+	if err := os.Rename(path+".new", path); err != nil || with == nil {
 		return err
 	}
 	return syncDirs(filepath.Dir(path), filepath.Dir(filepath.Dir(path)))
@@ -52,19 +59,6 @@ func loadSet(path string) (*changeSet, error) {
 		return nil, fmt.Errorf("%s has format %d, and this elfbot reads %d", path, set.Version, formatVersion)
 	}
 	return set, nil
-}
-
-func syncDirs(paths ...string) error {
-	for _, path := range paths {
-		dir, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(syncOpened(dir), dir.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // trash takes a directory away in one step, and removes it off the caller's path.

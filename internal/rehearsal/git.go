@@ -105,7 +105,9 @@ func (j *judge) gitClass(c *change, part gitPart) tool.Class {
 		if c.gains() || c.Stale {
 			return tool.ClassNone
 		}
-		return tool.ClassDestructive
+		if !c.keepsContent() {
+			return tool.ClassDestructive
+		}
 	case gitIndex:
 		c.Before.Staged, c.After.Staged = j.lower.staged(c.Path), j.upper.staged(c.Path)
 		if c.Before.Staged != "" && c.Before.Staged == c.After.Staged {

@@ -142,10 +142,12 @@ func (m *Manager) Keep(id string) error {
 			written[name], names = true, append(names, name)
 		}
 	}
-	if err := upper.sync(names); err != nil {
+	var contents flush
+	defer contents.drop()
+	if err := upper.flushLater(&contents, names); err != nil {
 		return err
 	}
-	if err := set.save(m.path(layersArea, id, keptFile), true); err != nil {
+	if err := set.save(m.path(layersArea, id, keptFile), &contents, nil); err != nil {
 		return err
 	}
 	m.layers.Delete(id) // A set may wait for days; the disk holds it.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 )
 
 // source opens the content that a change writes. It may hold more after the end.
@@ -26,18 +27,18 @@ func packSource(pack string) source {
 }
 
 // saveOld packs the contents that the set replaces, as far as undo_max_mb allows.
-func (x *transaction) saveOld() error {
+func (x *transaction) saveOld(later *flush) error {
 	limit := x.manager.settings.UndoMaxMB * megabyte
 	all, hard := x.set.backupBytes()
-	if !x.durable || hard > limit {
+	if !x.durable || hard > limit || !slices.ContainsFunc(x.set.Changes, func(c change) bool { return c.needsBackup() }) {
 		return nil
 	}
 	file, err := os.OpenFile(x.path(packFile), os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	pack := bufio.NewWriterSize(file, 256<<10)
+	later.add(file)
+	pack := bufio.NewWriterSize(file, int(min(all, 256<<10)))
 	var offset int64
 	for i := range x.set.Changes {
 		c := &x.set.Changes[i]
@@ -67,8 +68,5 @@ func (x *transaction) saveOld() error {
 		}
 		offset += c.Before.Size - content.N
 	}
-	if err := pack.Flush(); err != nil || offset == 0 {
-		return err
-	}
-	return file.Sync()
+	return pack.Flush()
 }

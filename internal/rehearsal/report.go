@@ -30,8 +30,8 @@ type Report struct {
 	Digest string
 	// Conflicts lists paths that someone else has changed already, for which Apply will fail.
 	Conflicts []string
-	// Dropped lists the sockets, FIFOs and devices that the command made, which are not applied.
-	Dropped []string
+	// Notes tell the agent, a line each, what is not applied as the command left it. Diff begins with them.
+	Notes []string
 	// NoUndo: the set replaces more than undo_max_mb, and so cannot be undone.
 	NoUndo bool
 }
@@ -39,7 +39,7 @@ type Report struct {
 func newReport(s *scanner, set *changeSet) Report {
 	report := Report{
 		Effects: summarize(set.Changes), Diff: writeDiff(s, set), Protected: set.Protected,
-		Empty: len(set.Changes) == 0, Digest: set.digest(), Dropped: s.dropped,
+		Empty: len(set.Changes) == 0, Digest: set.digest(), Notes: s.shownNotes(),
 	}
 	for _, c := range set.Changes {
 		if c.Stale && !c.Soft {
@@ -49,6 +49,13 @@ func newReport(s *scanner, set *changeSet) Report {
 	_, replaced := set.backupBytes()
 	report.NoUndo = replaced > s.layer.manager.settings.UndoMaxMB*megabyte
 	return report
+}
+
+func (s *scanner) shownNotes() []string {
+	if more := len(s.notes) - listedChanges; more > 0 {
+		return append(s.notes[:listedChanges:listedChanges], fmt.Sprintf("and %d more like these", more))
+	}
+	return s.notes
 }
 
 func summarize(changes []change) tool.Effects {
@@ -120,9 +127,9 @@ func worthShowing(changes []change) []shownChange {
 		line := shownChange{describe(c), c}
 		if inGitDir(c.Path) {
 			switch part, whole := splitGit(c.Path); {
-			case part == gitWhole && c.Before.Kind == directory && c.loses():
+			case part == gitWhole && (c.Before.Kind == directory && c.loses() || c.After.Kind == directory && c.gains()):
 				wholeRepository = c.Path + "/"
-			case strings.HasPrefix(c.Path, wholeRepository):
+			case strings.HasPrefix(c.Path, wholeRepository) && (c.After.Kind == absent || c.Class != tool.ClassRewrite):
 				continue
 			case (part == gitObject || part == gitLog) && (whole != c.Path || !c.After.isLeaf() && !c.Before.isLeaf()):
 				if at, ok := summed[whole]; ok {
@@ -135,9 +142,12 @@ func worthShowing(changes []change) []shownChange {
 		}
 		shown = append(shown, line)
 	}
-	// Within a class, the project's own files come before git's.
+	// Within a class, secret files come first, and git's last.
 	rank := func(line shownChange) int {
-		rank := 2 * slices.Index(tool.Classes, line.Class)
+		rank := 3 * slices.Index(tool.Classes, line.Class)
+		if line.change != nil && line.change.Excused == tool.Secret {
+			rank++
+		}
 		if !inGitDir(path.Dir(strings.TrimSuffix(line.Path, "/"))) {
 			rank++
 		}

@@ -16,8 +16,10 @@ type scanner struct {
 	lower, upper *tree
 	topMode      fs.FileMode
 	changes      []change
-	dropped      []string
+	notes        []string
 	bytes        int64
+	// copiedSecret is set once a copy of a blank has been left out.
+	copiedSecret bool
 	// deliberate is set for a Write or Edit, of which nothing is a by-product.
 	deliberate bool
 }
@@ -65,7 +67,13 @@ func (s *scanner) scanLayer() error {
 	if s.topMode != s.layer.topMode {
 		c.After.Mode = saneMode(directory, s.topMode)
 	}
-	return s.descend(c, scope{})
+	if err := s.descend(c, scope{}); err != nil {
+		return err
+	}
+	if err := s.settleBlanks(); err != nil {
+		return err
+	}
+	return s.excuse()
 }
 
 func (s *scanner) visit(name string, above scope) (err error) {
@@ -80,7 +88,8 @@ func (s *scanner) visit(name string, above scope) (err error) {
 		if c.Before.Kind == special {
 			return nil
 		}
-		s.dropped, c.After = append(s.dropped, name), state{}
+		s.note(name, "not made: it is a socket, FIFO or device")
+		c.After = state{}
 	}
 	since := s.layer.origin.Since
 	switch {
@@ -88,7 +97,7 @@ func (s *scanner) visit(name string, above scope) (err error) {
 		return nil
 	case c.Before.Kind == absent:
 		// A copy of a file that is no longer there: someone else has deleted it.
-		c.Stale = above.altered && c.After.Kind == regular && wasCopiedUp(s.inLayer(name))
+		c.Stale = above.altered && c.After.Kind != symlink && wasCopiedUp(s.inLayer(name))
 	case c.Before.isLeaf():
 		c.Stale = above.moved || c.Before.changedSince(since)
 	}
@@ -155,6 +164,7 @@ func (s *scanner) hashBoth(c *change) error {
 func (s *scanner) descend(c change, above scope) error {
 	here := scope{replaced: above.replaced || c.After.Kind != directory, moved: above.moved}
 	here.altered = c.Before.Kind == directory && c.Before.changedSince(s.layer.origin.Since)
+	here.altered = here.altered || c.Before.Kind == absent && c.Stale
 	// A new name sets both times of a directory; a rename or chmod of it sets one.
 	here.moved = here.moved || here.altered && c.Path != "." && c.Before.Stamp.Changed != c.Before.Modified
 	var names, below []string

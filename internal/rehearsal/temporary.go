@@ -29,7 +29,7 @@ func (x *transaction) temporaries() map[string]string {
 	return names
 }
 
-func (x *transaction) writeTemporaries(content source) error {
+func (x *transaction) writeTemporaries(content source, later *flush) error {
 	if err := x.unlock(); err != nil {
 		return err
 	}
@@ -54,10 +54,10 @@ func (x *transaction) writeTemporaries(content source) error {
 		written = append(written, name, path.Dir(name))
 		x.manager.reached("temporary written")
 	}
-	if !x.durable {
+	if later == nil {
 		return nil
 	}
-	return x.tree.sync(written)
+	return x.tree.flushLater(later, written)
 }
 
 func writeTemporary(dir *os.Root, name string, c *change, content source) error {

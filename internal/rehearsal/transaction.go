@@ -63,22 +63,32 @@ func (m *Manager) transact(id string, set changeSet, content source) ([]change, 
 
 func (x *transaction) prepare(content source) error {
 	// This is not synced: losing it to a power cut leaves only temporary files behind.
-	if err := x.set.save(x.path(preparingFile), false); err != nil {
+	if err := x.set.save(x.path(preparingFile), nil, nil); err != nil {
 		return err
 	}
 	x.manager.reached("preparing")
-	if err := x.writeTemporaries(content); err != nil {
+	later := x.newFlush()
+	defer later.drop()
+	if err := x.writeTemporaries(content, later); err != nil {
 		return err
 	}
-	if err := x.saveOld(); err != nil {
+	if err := x.saveOld(later); err != nil {
 		return err
 	}
 	x.manager.reached("old contents saved")
-	// Copying may have taken a while.
-	if _, err := x.tree.check(x.set.Changes); err != nil {
+	return x.set.save(x.path(committedFile), later, func() error {
+		// Copying and flushing may have taken a while.
+		_, err := x.tree.check(x.set.Changes)
 		return err
+	})
+}
+
+// newFlush is nil unless the transaction is durable.
+func (x *transaction) newFlush() *flush {
+	if !x.durable {
+		return nil
 	}
-	return x.set.save(x.path(committedFile), x.durable)
+	return &flush{}
 }
 
 // abandon ends a transaction that has replaced nothing.
@@ -119,7 +129,8 @@ func (x *transaction) rollBack() error {
 	}
 	err := errors.Join(x.removeTemporaries(), back.removeTemporaries())
 	if err == nil {
-		err = back.writeTemporaries(packSource(x.path(packFile)))
+		var later flush
+		err = errors.Join(back.writeTemporaries(packSource(x.path(packFile)), &later), later.wait())
 	}
 	if err == nil {
 		err = back.switchOver(true)
@@ -162,12 +173,20 @@ func (x *transaction) record() error {
 	return nil
 }
 
-// close makes the end of a journal entry durable, so that it is not carried out over later work.
+// close makes the end of a journal entry durable, so that it is not carried
+// out over later work. The caller need not wait: the changes are on disk, and
+// the next transaction's commit flushes the journal too.
 func (x *transaction) close(err error) error {
 	if err != nil || !x.durable {
 		return err
 	}
-	return syncDirs(x.manager.path(appliedArea), x.manager.path(undoArea), x.manager.path(journalArea))
+	m := x.manager
+	m.background.Go(func() {
+		if err := syncDirs(m.path(appliedArea), m.path(undoArea), m.path(journalArea)); err != nil {
+			m.log.Warn("cannot flush the journal", "error", err)
+		}
+	})
+	return nil
 }
 
 // resume ends a transaction that a crash cut short.

@@ -196,8 +196,8 @@ func copyHashed(to io.Writer, from io.Reader) (string, error) {
 // syncOneByOne is the number of paths above which flushing their whole file system is quicker.
 const syncOneByOne = 256
 
-// sync makes files and directories durable. Those that are gone need nothing.
-func (t *tree) sync(names []string) error {
+// flushLater adds files and directories to a flush. Those that are gone need nothing.
+func (t *tree) flushLater(f *flush, names []string) error {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	if len(names) > syncOneByOne {
@@ -213,11 +213,16 @@ func (t *tree) sync(names []string) error {
 	for _, name := range names {
 		file, err := t.open(name)
 		if err == nil {
-			err = errors.Join(syncOpened(file), file.Close())
-		}
-		if ignoreMissing(err) != nil && !errors.Is(err, fs.ErrPermission) {
+			f.add(file)
+		} else if ignoreMissing(err) != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
 	return nil
+}
+
+// sync makes files and directories durable.
+func (t *tree) sync(names []string) error {
+	var f flush
+	return errors.Join(t.flushLater(&f, names), f.wait())
 }

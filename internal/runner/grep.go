@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"runtime"
 	"strconv"
 	"sync"
@@ -14,29 +13,28 @@ import (
 )
 
 const (
-	chunkBytes = 256 << 10
+	chunkBytes = 64 << 10
 	// maxLineBytes is the length at which a line is searched in pieces.
 	maxLineBytes = 16 << 20
 	// shownLineBytes is as much of a matching line as is returned.
 	shownLineBytes = 2000
 	// batchFiles is how many files a worker takes at once; handing over one at a time costs more than searching it.
-	batchFiles = 16
-	// batchesAhead bounds the files that are open at once.
-	batchesAhead = 8
+	batchFiles = 64
+	// batchesAhead bounds the directories that are open at once.
+	batchesAhead = 4
 )
 
 // batch is some files to search, in the order in which their lines are returned.
 type batch struct {
-	files []openFile
+	files []candidate
 	found output
 	done  chan struct{}
 }
 
-// openFile has either a file or the reason why there is none.
-type openFile struct {
-	name string
-	file *os.File
-	err  error
+// candidate is a file whose directory is held for it, or the reason why a directory gave none.
+type candidate struct {
+	item
+	err error
 }
 
 func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
@@ -66,7 +64,7 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 	running.Go(func() {
 		defer close(work)
 		defer close(inOrder)
-		walkErr = f.openFiles(ctx, call.Cwd, top, func(files []openFile) {
+		walkErr = f.findFiles(ctx, top, func(files []candidate) {
 			next := &batch{files: files, found: output{limit: out.limit}, done: make(chan struct{})}
 			inOrder <- next
 			work <- next
@@ -76,7 +74,7 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 		running.Go(func() {
 			s := newSearcher(pattern)
 			for next := range work {
-				s.searchBatch(ctx, next)
+				f.searchBatch(ctx, call.Cwd, s, next)
 			}
 		})
 	}
@@ -96,24 +94,24 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 	return walkErr
 }
 
-// openFiles hands over the files to search, a batch at a time.
-func (f Files) openFiles(ctx context.Context, cwd string, top entry, hand func([]openFile)) error {
-	var files []openFile
-	add := func(path string, file *os.File, err error) {
-		if files = append(files, openFile{f.shown(cwd, path), file, err}); len(files) == batchFiles {
+// findFiles hands over the files to search, a batch at a time.
+func (f Files) findFiles(ctx context.Context, top entry, hand func([]candidate)) error {
+	files := make([]candidate, 0, batchFiles)
+	add := func(one candidate) {
+		if files = append(files, one); len(files) == batchFiles {
 			hand(files)
-			files = nil
+			files = make([]candidate, 0, batchFiles)
 		}
 	}
 	err := walker{
 		Files:      f,
-		unreadable: func(path string, err error) { add(path, nil, err) },
-		visit: func(e entry) (bool, error) {
-			if e.info.Mode().IsRegular() && e.info.Size() > 0 && e.name != ".git" && !f.isSecret(e.path) {
-				file, err := e.open()
-				add(e.path, file, err)
+		unreadable: func(path string, err error) { add(candidate{item{path: path}, err}) },
+		visit: func(found item) (bool, error) {
+			if found.kind.IsRegular() && found.name != ".git" {
+				found.dir.hold()
+				add(candidate{item: found})
 			}
-			return e.name != ".git", nil
+			return found.name != ".git", nil
 		},
 	}.walk(ctx, top)
 	hand(files)
@@ -130,20 +128,29 @@ func newSearcher(pattern *linePattern) *searcher {
 	return &searcher{linePattern: pattern, buffer: make([]byte, chunkBytes)}
 }
 
-func (s *searcher) searchBatch(ctx context.Context, b *batch) {
+func (f Files) searchBatch(ctx context.Context, cwd string, s *searcher, b *batch) {
 	defer close(b.done)
 	for _, one := range b.files {
-		err := one.err
+		name, err := f.shown(cwd, one.path), one.err
 		if err == nil {
-			if !b.found.truncated {
-				err = s.search(ctx, one.name, one.file, &b.found)
+			if !b.found.truncated && !f.isSecret(one.path) {
+				err = s.searchItem(ctx, name, one.item, &b.found)
 			}
-			one.file.Close()
+			one.dir.release()
 		}
 		if err != nil && !errors.Is(err, errFull) {
-			b.found.note("%s: %v", one.name, cause(err))
+			b.found.note("%s: %v", name, cause(err))
 		}
 	}
+}
+
+func (s *searcher) searchItem(ctx context.Context, name string, found item, out *output) error {
+	file, err := found.dir.Open(found.name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.search(ctx, name, file, out)
 }
 
 // search reads a file in chunks of whole lines.

@@ -11,8 +11,8 @@ import (
 	"elfbot/tool"
 )
 
-func (e entry) marked(name string) string {
-	if e.info.IsDir() {
+func (e item) marked(name string) string {
+	if e.kind.IsDir() {
 		return name + "/"
 	}
 	return name
@@ -24,7 +24,7 @@ func (f Files) listDir(ctx context.Context, call tool.Call, out *output) error {
 		return err
 	}
 	defer top.dir.Close()
-	return walker{Files: f, visit: func(e entry) (bool, error) { return false, out.addLine(e.marked(e.name)) }}.walk(ctx, top)
+	return walker{Files: f, visit: func(e item) (bool, error) { return false, out.addLine(e.marked(e.name)) }}.walk(ctx, top)
 }
 
 // maxGlobChoices bounds the {a,b} groups of a pattern, whose cost multiplies.
@@ -63,10 +63,10 @@ func (f Files) glob(ctx context.Context, call tool.Call, out *output) error {
 	return walker{
 		Files:      f,
 		unreadable: func(path string, err error) { out.note("%s: %v", f.shown(call.Cwd, path), cause(err)) },
-		visit: func(e entry) (bool, error) {
+		visit: func(e item) (bool, error) {
 			name := filepath.ToSlash(f.shown(f.asSeen(top.path), e.path))
 			enter := (anyDepth || strings.Count(name, "/") < depth) && (e.name != ".git" || strings.Contains(rest, ".git/"))
-			if onlyDirs && !e.info.IsDir() || !doublestar.MatchUnvalidated(rest, name) {
+			if onlyDirs && !e.kind.IsDir() || !doublestar.MatchUnvalidated(rest, name) {
 				return enter, nil
 			}
 			return enter, out.addLine(e.marked(f.shown(call.Cwd, e.path)))

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"golang.org/x/sys/unix"
+
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -37,4 +39,9 @@ func (b *box) fence(job Job) []uint16 {
 		return b.fencedPorts
 	}
 	return nil
+}
+
+// markCopiedUp gives a file of a layer the mark of one that began in the workspace.
+func markCopiedUp(path string) {
+	_ = unix.Lsetxattr(path, "user.overlay.origin", nil, unix.XATTR_CREATE)
 }

@@ -3,3 +3,5 @@
 package sandbox
 
 func newPlatformBackend(*box) (backend, abilities, error) { return nil, abilities{}, errOtherSystem }
+
+func markCopiedUp(string) {}

@@ -55,7 +55,11 @@ func (w bubblewrap) run(ctx context.Context, p *plan, stdout, stderr io.Writer) 
 					return helper.Report{}, err
 				}
 			}
-			args = append(args, "--overlay-src", m.Source, "--overlay", m.Upper, m.Work, m.Target)
+			args = append(args, "--overlay-src", m.Source)
+			if blanks := p.standIns + m.Target[len(p.job.Workspace):]; p.standIns != "" && exists(blanks) {
+				args = append(args, "--overlay-src", blanks)
+			}
+			args = append(args, "--overlay", m.Upper, m.Work, m.Target)
 		default:
 			option := "--bind"
 			if m.ReadOnly {

@@ -234,8 +234,8 @@ func checkLayer(t *testing.T, backend string) {
 
 	job.Command, job.Layer = "head -c 2M /dev/zero >big; sleep 600", w.layer()
 	job.Layer.MaxBytes = 1 << 20
-	if result := w.run(job); result.ExitCode != sandbox.ExitKilled || !strings.Contains(result.Stderr, "1.0 MiB") {
-		t.Errorf("got %+v", result)
+	if _, err := w.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "1.0 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -61,6 +61,7 @@ func (b *box) fillEnvironment(p *plan) error {
 		p.env = append(p.env, "TAR_OPTIONS=--no-same-owner")
 	}
 	cache := b.cacheDir(job)
+	p.after = append(p.after, b.useCache(cache))
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err
 	}

@@ -13,10 +13,13 @@ import (
 	"sync"
 	"syscall"
 
-	"elfbot/internal/sandbox/gitbridge"
+	"elfbot/internal/gitbridge"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
+
+// gitFilesVersion changes whenever what User.Files writes does.
+const gitFilesVersion = "2"
 
 func (b *box) gitUser(workspace string) *gitbridge.User {
 	user, found := b.gitUsers.Get(workspace)
@@ -48,7 +51,7 @@ func (b *box) fillGit(p *plan) error {
 	}
 	user := b.gitUser(p.job.Workspace)
 	hidden = slices.Compact(hidden)
-	dir := b.state("git", digest(append(hidden, b.name, user.Ignore, gitbridge.Format(user.Settings))...))
+	dir := b.state("git", digest(append(hidden, gitFilesVersion, b.name, user.Ignore, gitbridge.Format(user.Settings))...))
 	inside := b.share(p, dir, runDir+"/git", true)
 	if _, err := os.Lstat(filepath.Join(dir, "config")); err != nil {
 		files := user.Files(inside, hidden)

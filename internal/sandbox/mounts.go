@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/nested"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
@@ -141,13 +142,14 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 			}
 		}
 		if entry.Type == fs.ModeSymlink {
-			if b.can.mountsLinks {
+			// In a subdirectory, what a rehearsal does to the link itself is judged afterwards.
+			if _, owned := job.owner(entry); b.can.mountsLinks && (!owned || job.Layer == nil) {
 				masks = append(masks, pin(path))
 			}
 			if path = resolve(path); path == entry.Path || path == job.Workspace || !job.sees(path) {
 				continue
 			}
-			if info, err := os.Stat(path); err != nil || info.IsDir() && protection(job.Guard, watch.Inside(entry.Path)) == tool.Unprotected {
+			if info, err := os.Stat(path); err != nil || info.IsDir() && protection(job.Guard, nested.Inside(entry.Path)) == tool.Unprotected {
 				continue
 			}
 		}
@@ -176,15 +178,9 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 func anchor(guard Guard, entry watch.Entry) string {
 	path := entry.Path
 	if entry.Type.IsDir() {
-		path = watch.Inside(path)
+		path = nested.Inside(path)
 	}
-	dir := filepath.Dir(entry.Path)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if protection(guard, watch.Inside("/")+path[len(dir):]) >= entry.Protection {
-			break
-		}
-	}
-	return dir
+	return rules(guard).Anchor(path, entry.Protection)
 }
 
 // view is the whole file system of a job, for a back end that can only bind

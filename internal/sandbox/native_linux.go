@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"elfbot/internal/sandbox/helper"
@@ -15,7 +16,7 @@ import (
 
 const (
 	spareHelpers = 2
-	// refillDelay lets a short call finish before the next helper is started.
+	// refillDelay lets a call's answer go out before the next helper is started.
 	refillDelay = 10 * time.Millisecond
 )
 
@@ -23,9 +24,12 @@ const (
 // helpers are started ahead, with the mounts that are the same for every job.
 type native struct {
 	*box
-	spares chan spare
-	wanted chan struct{}
-	filler sync.WaitGroup
+	// online has a helper for a call with the network, whose fence is slow to build.
+	spares, online chan spare
+	wanted         chan struct{}
+	filler         sync.WaitGroup
+	// serving is set once jobs with the network are to be expected.
+	serving atomic.Bool
 }
 
 type spare struct {
@@ -38,7 +42,7 @@ type spare struct {
 }
 
 func newNative(b *box) (backend, abilities, error) {
-	n := &native{box: b, spares: make(chan spare, spareHelpers), wanted: make(chan struct{}, 1)}
+	n := &native{box: b, spares: make(chan spare, spareHelpers), online: make(chan spare, 1), wanted: make(chan struct{}, 1)}
 	if err := os.MkdirAll(b.state("root"), 0o700); err != nil {
 		return nil, abilities{}, err
 	}
@@ -93,29 +97,52 @@ func (n *native) refill() {
 		case <-n.wanted:
 		}
 		time.Sleep(refillDelay)
-		for len(n.spares) < spareHelpers && n.life.Err() == nil {
-			s, err := n.start(Job{})
-			if err != nil {
-				n.host.Logger.Warn("cannot start a sandbox ahead", "error", err)
-				break
-			}
-			n.spares <- s
+		n.fill(Job{})
+		if n.serving.Load() {
+			n.fill(Job{Network: true})
 		}
 	}
 }
 
-func (n *native) take(job Job) (spare, error) {
+func (n *native) pool(job Job) chan spare {
 	if job.Network {
-		return n.start(job)
+		return n.online
 	}
+	return n.spares
+}
+
+func (n *native) fill(like Job) {
+	for pool := n.pool(like); len(pool) < cap(pool) && n.life.Err() == nil; {
+		s, err := n.start(like)
+		if err != nil {
+			n.host.Logger.Warn("cannot start a sandbox ahead", "error", err)
+			return
+		}
+		pool <- s
+	}
+}
+
+func (n *native) warm() {
+	n.serving.Store(true)
+	n.askRefill()
+}
+
+func (n *native) askRefill() {
+	select {
+	case n.wanted <- struct{}{}:
+	default:
+	}
+}
+
+func (n *native) take(job Job) (spare, error) {
+	// While a spare is left, the next waits for the call to end, and takes no processor from it.
 	defer func() {
-		select {
-		case n.wanted <- struct{}{}:
-		default:
+		if len(n.spares) == 0 {
+			n.askRefill()
 		}
 	}()
 	select {
-	case s := <-n.spares:
+	case s := <-n.pool(job):
 		// A toolchain may have been installed while the helper waited.
 		if time.Since(s.started) < time.Second || slices.Equal(s.toolchains, Toolchains(n.host.Home)) {
 			return s, nil
@@ -127,6 +154,7 @@ func (n *native) take(job Job) (spare, error) {
 }
 
 func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (report helper.Report, err error) {
+	defer n.askRefill()
 	// Someone may have killed the helpers that were waiting.
 	for range spareHelpers + 1 {
 		s, err := n.take(p.job)
@@ -149,7 +177,9 @@ func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (re
 
 func (n *native) close() {
 	n.filler.Wait()
-	for len(n.spares) > 0 {
-		(<-n.spares).process.Close()
+	for _, pool := range []chan spare{n.spares, n.online} {
+		for len(pool) > 0 {
+			(<-pool).process.Close()
+		}
 	}
 }

@@ -13,10 +13,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"elfbot/internal/sandbox/gitbridge"
+	"elfbot/internal/gitbridge"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -88,6 +89,7 @@ func Open(settings Settings, host Host) (Sandbox, error) {
 				b.host.Logger.Warn("using a weaker sandbox", "backend", name, "tried", failures)
 			}
 			b.prune()
+			b.caches.trimmed = time.Time{}
 			return b, nil
 		}
 		failures = append(failures, name+": "+err.Error())
@@ -117,6 +119,8 @@ type box struct {
 	fencedPorts []uint16
 	hidden      []string
 	projects    projects
+	orphans     orphans
+	caches      caches
 	gitUsers    *lru.Cache[string, *gitbridge.User]
 	// life ends when the box is closed.
 	life    context.Context
@@ -181,6 +185,12 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 		}
 		b.fencedPorts = append(b.fencedPorts, uint16(number))
 	}
+	if err := b.loadOrphans(); err != nil {
+		return nil, err
+	}
+	b.caches.users, b.caches.used = map[string]int{}, map[string]time.Time{}
+	// A probe beside a daemon must not remove a cache that the daemon is using.
+	b.caches.trimmed = time.Now()
 	b.gitUsers, _ = lru.New[string, *gitbridge.User](maxIndexes)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil
@@ -205,6 +215,7 @@ func (b *box) Close() error {
 	b.running.Lock()
 	defer b.running.Unlock()
 	b.backend.close()
+	b.caches.trimming.Wait()
 	b.projects.close()
 	return nil
 }

@@ -27,6 +27,8 @@ type plan struct {
 	mounts []helper.Mount
 	// protected is what was protected when the job began.
 	protected []watch.Entry
+	// standIns, if set, is the layer of blanks over the workspace.
+	standIns string
 	// scratch, if set, is a directory that lasts as long as the job.
 	scratch string
 	// after runs once the command has ended, and returns notes for the agent.
@@ -146,18 +148,38 @@ func (b *box) fillFiles(p *plan) (err error) {
 	for _, root := range job.Roots {
 		p.mounts = append(p.mounts, bind(root, !job.direct()))
 	}
-	p.mounts = append(p.mounts, workspace)
-	if b.can.HidesProtected {
-		if p.protected, err = b.projects.protected(job.trees(), job.Guard); err != nil {
-			return err
+	if !b.can.HidesProtected {
+		p.mounts = append(p.mounts, workspace)
+		return b.fillGit(p)
+	}
+	b.sweepOrphans(job.Workspace, job.Guard)
+	if p.protected, err = b.protectedFrom(job); err != nil {
+		return err
+	}
+	if job.direct() && strings.Contains(job.Command, "worktree") && removesWorkTrees().MatchString(job.Command) {
+		p.protected = slices.DeleteFunc(p.protected, func(entry watch.Entry) bool { return tiesWorkTree(entry) && isSoundTie(entry.Path) })
+	}
+	mounted := p.protected
+	if job.Layer != nil {
+		var blanks standIns
+		if mounted, blanks = b.underLayer(job, mounted); len(blanks) > 0 {
+			if p.standIns, err = b.standInLayer(job.Workspace, blanks); err != nil {
+				return err
+			}
 		}
-		masks, err := b.masks(job, p.protected)
+		workspace.Over = p.standIns
+		p.after = append(p.after, b.followRemovals(job))
+	}
+	masks, err := b.masks(job, mounted)
+	if err != nil {
+		return err
+	}
+	if p.mounts = append(append(p.mounts, workspace), masks...); job.direct() {
+		sweep, err := b.newSweep(p).owe()
 		if err != nil {
 			return err
 		}
-		if p.mounts = append(p.mounts, masks...); job.direct() {
-			p.after = append(p.after, b.newSweep(p).run)
-		}
+		p.after = append(p.after, sweep)
 	}
 	return b.fillGit(p)
 }

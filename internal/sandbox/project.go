@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"elfbot/internal/nested"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
 )
@@ -50,7 +51,7 @@ func (p *projects) index(root string, guard Guard) *watch.Index {
 	}
 	index, found := p.indexes.Get(keyOf(root, guard))
 	if !found {
-		index = watch.New(root, func(path string) tool.Protection { return protection(guard, path) })
+		index = watch.New(root, rules(guard))
 		p.indexes.Add(keyOf(root, guard), index)
 	}
 	return index
@@ -62,6 +63,10 @@ func (p *projects) close() {
 	if p.indexes != nil {
 		p.indexes.Purge()
 	}
+}
+
+func rules(guard Guard) nested.Protection {
+	return func(path string) tool.Protection { return protection(guard, path) }
 }
 
 // protection adds to the guard's answer the files through which a repository

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -83,13 +81,16 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		result.ExitCode = ExitTimeout
 		notes = append(notes, fmt.Sprintf("killed after %s; raise security.sandbox.timeout", b.settings.Timeout))
 	case errors.Is(stopped, errLayerFull):
-		result.ExitCode = ExitKilled
-		notes = append(notes, fmt.Sprintf("killed for writing more than %s in a rehearsal", humanize.IBytes(uint64(job.Layer.MaxBytes))))
+		err = fmt.Errorf("killed for writing more than %s in a rehearsal; raise rehearsal.max_layer_mb", humanize.IBytes(uint64(job.Layer.MaxBytes)))
 	case stopped != nil:
 		err = stopped
 	case report.Breach != "":
 		result.ExitCode = ExitKilled
 		notes = append(notes, b.explain(report.Breach, job))
+	}
+	if job.Layer != nil && err == nil && (stopped != nil || report.Breach != "") {
+		err = emptyLayer(job)
+		notes[len(notes)-1] += "; its unfinished changes were discarded"
 	}
 	for _, note := range notes {
 		if result.Stderr != "" && !strings.HasSuffix(result.Stderr, "\n") {
@@ -111,36 +112,14 @@ func (b *box) explain(breach helper.Breach, job Job) string {
 	}
 }
 
-// watchLayer stops a job whose layer outgrows its cap. It rests ten times as
-// long as it measures, so a layer of many files costs little to watch.
-func watchLayer(ctx context.Context, layer Layer, stop context.CancelCauseFunc) {
-	const shortestRest, entryBytes = 100 * time.Millisecond, 256
-	for rest := shortestRest; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(rest):
-		}
-		began, size := time.Now(), int64(0)
-		_ = filepath.WalkDir(layer.Upper, func(_ string, entry fs.DirEntry, err error) error {
-			if err == nil {
-				if info, err := entry.Info(); err == nil && !info.IsDir() {
-					size += max(info.Size(), entryBytes)
-				}
-			}
-			return ctx.Err()
-		})
-		if size > layer.MaxBytes {
-			stop(errLayerFull)
-		}
-		rest = max(shortestRest, 10*time.Since(began))
-	}
-}
-
 func (b *box) Warm(workspace string, guard Guard) {
 	b.running.RLock()
 	defer b.running.RUnlock()
+	if ahead, ok := b.backend.(interface{ warm() }); ok {
+		ahead.warm()
+	}
 	if b.can.HidesProtected && b.life.Err() == nil {
+		b.sweepOrphans(resolve(workspace), guard)
 		b.gitUser(resolve(workspace))
 		_, _ = b.projects.protected([]string{resolve(workspace)}, guard)
 	}

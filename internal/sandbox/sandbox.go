@@ -16,9 +16,11 @@ type Sandbox interface {
 	Confinement() tool.Confinement
 	// Run returns once the command and all its descendants have ended; ending
 	// ctx kills them. A command that fails, or passes its time limit, is a
-	// Result. An error means that it could not be started, or that ctx ended.
+	// Result. An error means that it could not be started, that it outgrew its
+	// layer, or that ctx ended. The layer of a killed command is left empty.
 	Run(ctx context.Context, job Job) (tool.Result, error)
-	// Warm finds a workspace's protected files now, so that its first job need not.
+	// Warm does now what a workspace's first job would have to: it finds the protected
+	// files, and disarms those made by a command during which elfbot was killed.
 	Warm(workspace string, guard Guard)
 	// TempDir makes and returns the directory that stands for /tmp in a
 	// session, or "" if commands share the host's.

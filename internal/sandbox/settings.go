@@ -24,6 +24,8 @@ type Settings struct {
 	MaxMemoryMB  int `toml:"max_memory_mb"`
 	MaxProcesses int `toml:"max_processes"`
 	MaxFileMB    int `toml:"max_file_mb"`
+	// MaxCacheMB bounds the lasting caches of all workspaces together. Zero is no limit.
+	MaxCacheMB int `toml:"max_cache_mb"`
 	// ReadOnlyPaths and ReadWritePaths are shown to every command. They are
 	// absolute, or begin with "~/".
 	ReadOnlyPaths  []string `toml:"read_only_paths"`
@@ -49,7 +51,7 @@ type DockerSettings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Enabled: true, Backend: Auto, Timeout: tool.Duration(10 * time.Minute),
-		MaxOutputBytes: 1 << 20, MaxMemoryMB: 8192, MaxProcesses: 4096, MaxFileMB: 4096,
+		MaxOutputBytes: 1 << 20, MaxMemoryMB: 8192, MaxProcesses: 4096, MaxFileMB: 4096, MaxCacheMB: 10240,
 	}
 }
 
@@ -65,7 +67,9 @@ func (s Settings) Validate() error {
 		return tool.BadField("max_output_bytes", "must be above zero")
 	}
 	const largest = 1 << 30
-	for key, limit := range map[string]int{"max_memory_mb": s.MaxMemoryMB, "max_processes": s.MaxProcesses, "max_file_mb": s.MaxFileMB} {
+	for key, limit := range map[string]int{
+		"max_memory_mb": s.MaxMemoryMB, "max_processes": s.MaxProcesses, "max_file_mb": s.MaxFileMB, "max_cache_mb": s.MaxCacheMB,
+	} {
 		if limit < 0 || limit > largest {
 			return tool.BadField(key, "must be from 1 to %d, or 0 for no limit", largest)
 		}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"elfbot/internal/nested"
 )
 
 // digest turns any strings into a file name.
@@ -35,7 +37,7 @@ func (b *box) cacheDir(job Job) string {
 // made again on demand, once they have not changed for ten days.
 func (b *box) prune() {
 	const age = 10 * 24 * time.Hour
-	for dir, witness := range map[string]string{"sessions": "tmp", "blanks": "", "git": ""} {
+	for dir, witness := range map[string]string{"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": ""} {
 		entries, _ := os.ReadDir(b.state(dir))
 		for _, entry := range entries {
 			if info, err := os.Lstat(b.state(dir, entry.Name(), witness)); err == nil && time.Since(info.ModTime()) > age {
@@ -49,9 +51,8 @@ func (b *box) prune() {
 // hidden one. Programs that load it find nothing, and git, which compares
 // those two first, finds no change.
 func (b *box) blank(like fs.FileInfo) (string, error) {
-	const largest = 256 << 10
-	size, mode := like.Size(), 0o444|like.Mode()&0o100
-	if size > largest || !like.Mode().IsRegular() {
+	size, mode := like.Size(), blankMode(like.Mode())
+	if size > nested.LargestBlank || !like.Mode().IsRegular() {
 		size = 0
 	}
 	path := b.state("blanks", mode.String()+"-"+strconv.FormatInt(size, 10))
@@ -60,6 +61,8 @@ func (b *box) blank(like fs.FileInfo) (string, error) {
 	}
 	return path, writeOnce(path, strings.Repeat("\n", int(size)), mode)
 }
+
+func blankMode(like fs.FileMode) fs.FileMode { return 0o444 | like&0o100 }
 
 // writeOnce makes a file whole or not at all, and never replaces one, which
 // may be the source of a mount.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"elfbot/internal/sandbox/gitbridge"
+	"elfbot/internal/gitbridge"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
 )
@@ -18,7 +18,7 @@ import (
 const blockedSuffix = ".elfbot-blocked"
 
 // sweep disarms the write-protected files that a direct run created: a mount
-// can only protect what exists. It renames them and deletes nothing, since a
+// can only protect what exists. It renames them rather than delete them, since a
 // person may have made one at the same time.
 type sweep struct {
 	*box
@@ -39,12 +39,14 @@ func (b *box) newSweep(p *plan) *sweep {
 }
 
 func (s *sweep) run() []string {
-	entries, err := s.projects.protected(s.job.trees(), s.job.Guard)
+	entries, err := s.protectedFrom(s.job)
 	for err == nil && s.unlock(entries) {
-		entries, err = s.projects.protected(s.job.trees(), s.job.Guard)
+		entries, err = s.protectedFrom(s.job)
 	}
 	for _, entry := range entries {
-		if entry.Protection != tool.Secret && s.isNew(entry) {
+		if entry.Protection == tool.Secret {
+			s.dropBlank(entry)
+		} else if s.isNew(entry) {
 			if err := s.disarm(entry); err != nil {
 				s.host.Logger.Error("a command created a protected file that is still in place", "path", entry.Path, "error", err)
 				s.notes = append(s.notes, fmt.Sprintf("%s is protected, and could not be set aside: %v", entry.Path, err))
@@ -52,6 +54,21 @@ func (s *sweep) run() []string {
 		}
 	}
 	return s.notes
+}
+
+// dropBlank removes a copy of what the command saw in place of a secret, which
+// could later be taken for the real one.
+func (s *sweep) dropBlank(entry watch.Entry) {
+	if !entry.Type.IsRegular() || !s.isNew(entry) {
+		return
+	}
+	info, err := os.Lstat(entry.Path)
+	if err != nil || info.Size() == 0 || info.Mode()&0o222 != 0 {
+		return
+	}
+	if text, err := readConfig(entry.Path); err == nil && strings.Trim(text, "\n") == "" && s.inTree(entry.Path, (*os.Root).Remove) == nil {
+		s.notes = append(s.notes, entry.Path+" was not made: it would be a blank, since commands cannot read secret files")
+	}
 }
 
 // unlock reopens the directories that the command made unreadable, which the
@@ -91,24 +108,11 @@ func (s *sweep) isNew(entry watch.Entry) bool {
 
 func (s *sweep) disarm(entry watch.Entry) error {
 	path, name := entry.Path, filepath.Base(entry.Path)
-	inGit := strings.Contains(path, "/.git/")
+	inGit := inGit(path)
 	switch {
-	case name == ".git" && entry.Type.IsDir(), inGit && name == "gitdir":
+	case name == ".git" && entry.Type.IsDir(), tiesWorkTree(entry) && isSoundTie(path), inGit && name == "gitdir":
 		return nil
 	case name == ".git":
-		// That of a submodule or a linked work tree points into a protected place.
-		text, _ := readConfig(path)
-		target, found := strings.CutPrefix(strings.TrimSpace(text), "gitdir: ")
-		if !filepath.IsAbs(target) {
-			target = filepath.Dir(path) + "/" + target
-		}
-		if target, err := filepath.EvalSymlinks(target); found && err == nil && protection(nil, target+"/config") == tool.WriteProtected {
-			return nil
-		}
-	case inGit && name == "commondir":
-		if text, _ := readConfig(path); text == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees" {
-			return nil
-		}
 	case inGit && name == "hooks" && entry.Type.IsDir():
 		hooks, err := os.ReadDir(path)
 		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
@@ -125,6 +129,23 @@ func (s *sweep) disarm(entry watch.Entry) error {
 		}
 	}
 	return s.setAside(path)
+}
+
+// isSoundTie reports whether a file for which tiesWorkTree holds leads git to a protected place.
+func isSoundTie(path string) bool {
+	text, _ := readConfig(path)
+	switch filepath.Base(path) {
+	case "gitdir":
+		return true
+	case "commondir":
+		return text == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees"
+	}
+	target, found := strings.CutPrefix(strings.TrimSpace(text), "gitdir: ")
+	if !filepath.IsAbs(target) {
+		target = filepath.Dir(path) + "/" + target
+	}
+	target, err := filepath.EvalSymlinks(target)
+	return found && err == nil && protection(nil, target+"/config") == tool.WriteProtected
 }
 
 func (s *sweep) sanitise(path string) error {

@@ -212,17 +212,21 @@ func openPath(dir int, path string) (int, error) {
 }
 
 func newOverlay(m Mount) (int, error) {
-	options := []string{"userxattr", "volatile"}
-	for _, layer := range [][2]string{{"lowerdir", m.Source}, {"upperdir", m.Upper}, {"workdir", m.Work}} {
+	dirs := []string{m.Upper, m.Work, m.Source}
+	if m.Over != "" {
+		dirs = slices.Insert(dirs, 2, m.Over)
+	}
+	for i, dir := range dirs {
 		// Naming descriptors spares the escaping of commas and colons.
-		fd, err := unix.Open(layer[1], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return -1, fmt.Errorf("%s: %w", layer[1], err)
+			return -1, fmt.Errorf("%s: %w", dir, err)
 		}
 		defer unix.Close(fd)
-		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", layer[0], fd))
+		dirs[i] = fmt.Sprint("/proc/self/fd/", fd)
 	}
-	return newFileSystem("overlay", safeAttributes, options...)
+	return newFileSystem("overlay", safeAttributes,
+		"userxattr", "volatile", "upperdir="+dirs[0], "workdir="+dirs[1], "lowerdir="+strings.Join(dirs[2:], ":"))
 }
 
 func newFileSystem(kind string, attributes int, options ...string) (int, error) {

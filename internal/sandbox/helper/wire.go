@@ -89,6 +89,8 @@ type Mount struct {
 	// Mask marks a mount over something that exists; it is skipped if that is gone.
 	Mask        bool   `json:",omitempty"`
 	Upper, Work string `json:",omitempty"`
+	// Over, if set, is a read-only layer between Source and Upper.
+	Over string `json:",omitempty"`
 	// Only, if set, lists the directories under Source that are shown.
 	Only []string `json:",omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"elfbot/internal/nested"
 	"elfbot/tool"
 )
 
@@ -38,6 +39,8 @@ type Index struct {
 	// blind directories could not be watched or read, and are walked each time.
 	blind   map[*directory]bool
 	entries map[string]Entry
+	// followers each collect the paths that are found gone.
+	followers map[*[]string]bool
 }
 
 type directory struct {
@@ -55,13 +58,9 @@ type change struct {
 	name  string
 }
 
-// Inside returns a path in dir that no rule would name, so that its protection
-// is the one that everything in dir has.
-func Inside(dir string) string { return filepath.Join(dir, "0any0") }
-
 // New returns the index of root, which is built on first use.
 func New(root string, classify func(path string) tool.Protection) *Index {
-	return &Index{root: root, classify: classify}
+	return &Index{root: root, classify: classify, followers: map[*[]string]bool{}}
 }
 
 // Entries returns, sorted by path, what is protected at this moment. A
@@ -88,6 +87,24 @@ func (x *Index) Entries() ([]Entry, error) {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(b.Protection, a.Protection))
 	})
 	return slices.CompactFunc(found, func(a, b Entry) bool { return a.Path == b.Path }), nil
+}
+
+// Follow starts to collect the paths that leave the tree after the last call
+// of Entries. The function that it returns ends that, and lists them.
+func (x *Index) Follow() (stop func() []string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	gone := new([]string)
+	x.followers[gone] = true
+	return func() []string {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		if x.top != nil && !x.blind[x.top] && !x.catchUp() {
+			x.top = nil
+		}
+		delete(x.followers, gone)
+		return *gone
+	}
 }
 
 // behind lists, by their real paths, the files in the tree that a link such as
@@ -158,6 +175,10 @@ func (x *Index) catchUp() bool {
 			x.visit(p.dir, p.name, info.Mode().Type())
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			x.giveUp(p.dir)
+		} else {
+			for gone := range x.followers {
+				*gone = append(*gone, filepath.Join(p.dir.path, p.name))
+			}
 		}
 	}
 	return true
@@ -197,9 +218,9 @@ func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
 	switch {
 	case kind.IsDir():
 		// A directory is judged by what it would hold: .env may be a virtualenv.
-		protection = x.classify(Inside(path))
+		protection = x.classify(nested.Inside(path))
 	case kind == fs.ModeSymlink:
-		protection = max(x.classify(path), x.classify(Inside(path)))
+		protection = max(x.classify(path), x.classify(nested.Inside(path)))
 	default:
 		protection = x.classify(path)
 	}

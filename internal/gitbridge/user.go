@@ -83,7 +83,8 @@ func (u *User) currentStamp() string {
 // repository: git ignores the untracked ones, and takes the content of the
 // tracked ones from its index, so that a blank is never committed.
 func (u *User) Files(dir string, hidden []string) map[string]string {
-	ignore, attributes := []byte(u.Ignore+"\n"), []byte(nil)
+	ignore := []byte(u.Ignore + "\n")
+	var attributes, byName []byte
 	for _, path := range hidden {
 		pattern := strings.Map(func(r rune) rune {
 			if r <= ' ' || strings.ContainsRune(`*[\"`, r) {
@@ -93,6 +94,7 @@ func (u *User) Files(dir string, hidden []string) map[string]string {
 		}, filepath.ToSlash(path))
 		ignore = fmt.Appendf(ignore, "/%s\n", pattern)
 		attributes = fmt.Appendf(attributes, "/%s filter=elfbot-hidden\n", pattern)
+		byName = fmt.Appendf(byName, "%s filter=elfbot-moved\n", pattern[strings.LastIndexByte(pattern, '/')+1:])
 	}
 	config := Format(append(slices.Clone(u.Settings),
 		Setting{"core.excludesfile", dir + "/ignore"},
@@ -100,6 +102,11 @@ func (u *User) Files(dir string, hidden []string) map[string]string {
 		Setting{"filter.elfbot-hidden.clean", "git cat-file blob :%f"},
 		Setting{"filter.elfbot-hidden.smudge", "cat"},
 		Setting{"filter.elfbot-hidden.required", "true"},
+		// The command may have moved or copied a blank; any other file of that name passes.
+		Setting{"filter.elfbot-moved.clean", `t=$(mktemp) && trap 'rm "$t"' EXIT && cat >"$t" && ` +
+			`if [ -s "$t" ] && [ "$(tr -d '\n' <"$t" | wc -c)" -eq 0 ]; then git cat-file blob :%f; else cat "$t"; fi`},
+		Setting{"filter.elfbot-moved.smudge", "cat"},
+		Setting{"filter.elfbot-moved.required", "true"},
 	))
-	return map[string]string{"config": config, "ignore": string(ignore), "attributes": string(attributes)}
+	return map[string]string{"config": config, "ignore": string(ignore), "attributes": string(byName) + string(attributes)}
 }

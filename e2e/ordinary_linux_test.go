@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// startAsOrdinaryUser runs the daemon without root, with only the system's programs and Go.
+func startAsOrdinaryUser(t *testing.T, options testbed.Options) *testbed.Bot {
+	goProgram, _ := exec.LookPath("go")
+	options.Env = append(options.Env, "PATH=/usr/bin:/bin:"+filepath.Dir(goProgram))
+	options.Files["../home/.gitconfig"] = "[user]\nname = Ada Example\nemail = ada@example.org\n[safe]\ndirectory = *\n"
+	bot := testbed.New(t, options)
+	serve := bot.Command("serve")
+	if os.Geteuid() == 0 {
+		account, err := user.Lookup("elfbot-test")
+		if err != nil && os.Getenv("CI") != "true" {
+			t.Skip("no ordinary user; run useradd --create-home elfbot-test")
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		uid, _ := strconv.Atoi(account.Uid)
+		gid, _ := strconv.Atoi(account.Gid)
+		onHost(t, bot, fmt.Sprintf("chown -R %d:%d %s", uid, gid, bot.Dir))
+		serve.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+	}
+	bot.Launch(serve)
+	testbed.Eventually(t, "the bot to listen", bot.Service.Listening)
+	return bot
+}
+
+func TestAnOrdinaryUserWorksOnAProject(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/npm")
+	testbed.Need(t, "/usr/bin/make")
+	bot := startAsOrdinaryUser(t, acceptingEdits(testbed.Options{Files: map[string]string{
+		".gitignore": "node_modules/\nbuild/\n*.tgz\n", ".env": "KEY=canary\n",
+		"package.json":     `{"name": "app", "version": "1.0.0", "scripts": {"test": "node -p 'require(\"dep\")'"}}`,
+		"dep/package.json": `{"name": "dep", "version": "1.0.0"}`, "dep/index.js": "module.exports = 'loaded'\n",
+		"dep/.env": "SHIPPED=1\n", "dep/.npmrc": "a=b\n", "Makefile": "all:\n\tmkdir -p build; cat .env Makefile > build/all; cat build/all\n",
+	}}))
+	onHost(t, bot, "tar czf dep.tgz dep; rm -r dep")
+	const offline = " --offline --no-audit --no-fund"
+	for _, step := range []struct {
+		command, prints string
+		asks            bool
+	}{
+		{"git init -b main", "Initialized", true},
+		{"npm install ./dep.tgz" + offline, "added 1", true},
+		{"npm ci" + offline, "added 1", true},
+		{"npm test", "loaded", false},
+		{"make", "mkdir", false},
+		{"make", "mkdir", false},
+		{"git add -A", "", false},
+		{"git commit -m first", "first", true},
+		{"git log --format=%an --name-only", "Ada Example", false},
+		{"git worktree add side", "first", true},
+		{"git worktree remove side", "", true},
+		{"rm -rf node_modules", "", true},
+	} {
+		var result tool.Result
+		if step.asks {
+			result = *bot.Approve(client.Bash(step.command), testbed.Yes).Result
+		} else {
+			result = bot.Run(step.command)
+		}
+		if result.ExitCode != 0 || result.Sandbox != "native" {
+			t.Fatalf("%s: %+v", step.command, result)
+		}
+		testbed.Contains(t, result.Stdout, step.prints)
+		testbed.Lacks(t, result.Stdout, "canary")
+	}
+	if bot.Exists("node_modules") || bot.Exists("side") {
+		t.Error("a directory is left")
+	}
+}

@@ -1,0 +1,5 @@
+package sandbox
+
+import "io/fs"
+
+func ownerOf(fs.FileInfo) (uid, gid int) { return -1, -1 }

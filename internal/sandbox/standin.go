@@ -1,0 +1,121 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"elfbot/internal/nested"
+	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
+)
+
+// owner is the directory inside the workspace to which an entry belongs.
+func (j Job) owner(entry watch.Entry) (dir string, found bool) {
+	path := entry.Path
+	if entry.Type.IsDir() {
+		path = nested.Inside(path)
+	}
+	return rules(j.Guard).Owner(j.Workspace, path)
+}
+
+// standIns is what a rehearsal sees in place of the secret files in the
+// workspace's subdirectories: blanks in a layer of their own, between the
+// workspace and the changes. Unlike a mount, one can be removed with its directory.
+type standIns map[string]fs.FileInfo
+
+// underLayer returns the entries that a rehearsal needs mounts for, and the
+// stand-ins for the rest. What it does to those is judged afterwards.
+func (b *box) underLayer(job Job, entries []watch.Entry) (mounted []watch.Entry, blanks standIns) {
+	blanks = standIns{}
+	for _, entry := range entries {
+		if _, owned := job.owner(entry); !owned || !job.sees(entry.Path) || withinAny(entry.Path, b.hidden) {
+			mounted = append(mounted, entry)
+		} else if entry.Type == fs.ModeSymlink {
+			mounted = append(mounted, entry)
+		} else if entry.Protection == tool.Secret {
+			if info, err := os.Lstat(entry.Path); err == nil && info.Mode().IsRegular() && info.Size() <= nested.LargestBlank {
+				blanks[entry.Path] = info
+			} else {
+				mounted = append(mounted, entry)
+			}
+		}
+	}
+	return mounted, blanks
+}
+
+// standInLayer returns a directory that holds the blanks, under directories
+// like the workspace's, whose modes and times the overlay takes from it.
+func (b *box) standInLayer(workspace string, blanks standIns) (string, error) {
+	files := maps.Clone(blanks)
+	for path := range blanks {
+		for dir := filepath.Dir(path); dir != workspace && files[dir] == nil; dir = filepath.Dir(dir) {
+			info, err := os.Lstat(dir)
+			if err != nil {
+				return "", err
+			}
+			files[dir] = info
+		}
+	}
+	paths := slices.Sorted(maps.Keys(files))
+	identity := make([]string, len(paths))
+	for i, path := range paths {
+		uid, gid := ownerOf(files[path])
+		if identity[i] = fmt.Sprint(path, " ", files[path].Mode(), uid, gid); !files[path].IsDir() {
+			identity[i] += fmt.Sprint(" ", files[path].Size())
+		}
+	}
+	layer := b.state("stand-ins", digest(identity...))
+	if _, err := os.Lstat(layer); err != nil {
+		if err := buildStandIns(layer, workspace, paths, files); err != nil {
+			return "", fmt.Errorf("hide the secret files: %w", err)
+		}
+	}
+	for _, path := range paths {
+		if files[path].IsDir() {
+			_ = os.Chtimes(layer+path[len(workspace):], time.Time{}, files[path].ModTime())
+		}
+	}
+	return layer, nil
+}
+
+// buildStandIns makes a layer whole or not at all. Paths are sorted.
+func buildStandIns(layer, workspace string, paths []string, files standIns) error {
+	if err := os.MkdirAll(filepath.Dir(layer), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.MkdirTemp(filepath.Dir(layer), "draft")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = removeTree(draft) }()
+	for _, path := range paths {
+		if info := files[path]; info.IsDir() {
+			err = errors.Join(err, os.Mkdir(draft+path[len(workspace):], 0o700))
+		} else {
+			err = errors.Join(err, os.WriteFile(draft+path[len(workspace):], []byte(strings.Repeat("\n", int(info.Size()))), 0o600))
+		}
+	}
+	for _, path := range slices.Backward(paths) {
+		mode := files[path].Mode()
+		if mode.IsRegular() {
+			mode = blankMode(mode)
+		}
+		uid, gid := ownerOf(files[path])
+		_ = os.Lchown(draft+path[len(workspace):], uid, gid) // Only root can.
+		err = errors.Join(err, os.Chmod(draft+path[len(workspace):], mode))
+	}
+	if err == nil {
+		err = os.Rename(draft, layer)
+	}
+	if _, missing := os.Lstat(layer); missing == nil {
+		return nil // Another job may have been quicker.
+	}
+	return err
+}
