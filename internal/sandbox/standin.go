@@ -35,17 +35,20 @@ type standIns map[string]fs.FileInfo
 func (b *box) underLayer(job Job, entries []watch.Entry) (mounted []watch.Entry, blanks standIns) {
 	blanks = standIns{}
 	for _, entry := range entries {
-		if _, owned := job.owner(entry); !owned || !job.sees(entry.Path) || withinAny(entry.Path, b.hidden) {
-			mounted = append(mounted, entry)
-		} else if entry.Type == fs.ModeSymlink {
-			mounted = append(mounted, entry)
-		} else if entry.Protection == tool.Secret {
+		_, owned := job.owner(entry)
+		switch {
+		case !owned || entry.Type == fs.ModeSymlink || !job.sees(entry.Path) || withinAny(entry.Path, b.hidden):
+		case entry.Protection != tool.Secret:
+			continue
+		case within(b.host.StateDir, job.Workspace):
+			// One layer of an overlay cannot lie inside another.
+		default:
 			if info, err := os.Lstat(entry.Path); err == nil && info.Mode().IsRegular() && info.Size() <= nested.LargestBlank {
 				blanks[entry.Path] = info
-			} else {
-				mounted = append(mounted, entry)
+				continue
 			}
 		}
+		mounted = append(mounted, entry)
 	}
 	return mounted, blanks
 }
