@@ -1,0 +1,130 @@
+package dbapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"elfbot/client"
+	"elfbot/internal/api"
+	"elfbot/internal/budget"
+	"elfbot/internal/database"
+	"elfbot/internal/pipeline"
+	"elfbot/tool"
+)
+
+// PromoteRequest is the body of a promotion, whose fields are those of any call.
+type PromoteRequest struct {
+	ID      string `json:"id,omitempty"`
+	Session string `json:"session,omitempty"`
+	Purpose string `json:"purpose,omitempty"`
+}
+
+// Routes returns the routes of a manager. road gives the pipeline once it exists.
+func Routes(m *database.Manager, road func() *pipeline.Pipeline) []api.Route {
+	agents := func(pattern string, handler api.Handler, summary string, parameters ...api.Parameter) api.Route {
+		return api.Route{Pattern: pattern, Access: api.Agents, Serve: handler.Doc(summary, parameters...)}
+	}
+	list := api.Query(func(r api.Request) (database.Listing, error) { return m.List(r.Context(), caller(r)) })
+	return []api.Route{
+		agents("POST /v1/sandboxes", api.Command(func(r api.Request, body database.CreateRequest) (database.Sandbox, error) {
+			return answered(m.Create(r.Context(), caller(r), body))
+		}), "Fork a database into a new sandbox"),
+		agents("GET /v1/sandboxes", list, "List your sandboxes"),
+		agents("GET /v1/sandboxes/{id}", byID(m.Get), "Get a sandbox as it stands"),
+		agents("DELETE /v1/sandboxes/{id}", byID(m.Discard), "Discard a sandbox"),
+		agents("GET /v1/sandboxes/{id}/log", byID(m.Log), "List the statements that have committed in a sandbox"),
+		agents("GET /v1/sandboxes/{id}/diff", byID(m.Diff), "Classify a sandbox's statements, and check them against its lane"),
+		agents("POST /v1/sandboxes/{id}/dry-run", byID(m.DryRun), "Measure what promoting a sandbox would do"),
+		agents("POST /v1/sandboxes/{id}/promote", api.Command(func(r api.Request, body PromoteRequest) (client.Call, error) {
+			return promote(road(), r, body)
+		}), "Ask to promote a sandbox; follow the call that this returns", api.WaitParameter),
+		agents("GET /v1/promote-policy", api.Query(func(r api.Request) (database.Policy, error) {
+			return answered(m.Policy(caller(r), r.URL.Query().Get("database")))
+		}), "Get the rules for a database's promotions", api.Parameter{Name: "database", Description: "Needed only where there are several"}),
+		{Pattern: "GET /v1/admin/sandboxes", Access: api.Admin, Serve: list},
+		{Pattern: "DELETE /v1/admin/sandboxes/{id}", Access: api.Admin, Serve: byID(m.Discard)},
+	}
+}
+
+// caller relies on only Admin routes being served with no agent.
+func caller(r api.Request) database.Caller {
+	return database.Caller{Agent: r.Agent.Name, Channel: r.Agent.Channel, Admin: r.Agent.Name == ""}
+}
+
+func byID[Out any](do func(context.Context, database.Caller, string) (Out, error)) api.Handler {
+	return api.Query(func(r api.Request) (Out, error) { return answered(do(r.Context(), caller(r), r.PathValue("id"))) })
+}
+
+func answered[Out any](out Out, err error) (Out, error) {
+	if refusal := explain(err); refusal != nil {
+		return out, refusal
+	}
+	return out, err
+}
+
+// explain returns nil for an error that is not the caller's to mend.
+func explain(err error) *client.Error {
+	if refusal, ok := errors.AsType[*database.Refusal](err); ok {
+		return &client.Error{StatusCode: cmp.Or(statusOf(refusal.Decision.Rule), http.StatusConflict), Code: refusal.Decision.Rule, Message: refusal.Error()}
+	}
+	if over, ok := errors.AsType[*budget.OverCapError](err); ok {
+		const code = "sandbox_budget_exceeds_cap"
+		return &client.Error{StatusCode: http.StatusUnprocessableEntity, Code: code, Field: over.Field, Message: code + ": " + over.Error()}
+	}
+	if wrong, ok := errors.AsType[*tool.FieldError](err); ok {
+		return &client.Error{StatusCode: http.StatusBadRequest, Code: "bad_request", Field: wrong.Field, Message: wrong.Error()}
+	}
+	if _, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return &client.Error{StatusCode: http.StatusBadGateway, Code: "database_error", Message: err.Error()}
+	}
+	return nil
+}
+
+// statusOf returns 0 for a rule that is not about sandboxes.
+func statusOf(code string) int {
+	switch code {
+	case database.CodeNotFound, database.CodeNoDatabase:
+		return http.StatusNotFound
+	case database.CodeInvalidLane:
+		return http.StatusUnprocessableEntity
+	case database.CodeTooMany:
+		return http.StatusTooManyRequests
+	case database.CodeNotActive, database.CodeElsewhere, database.CodeBreached, database.CodeOutOfLane,
+		database.CodeBlocked, database.CodeBadPolicy, database.CodeEmpty, database.CodeNotReplayable:
+		return http.StatusConflict
+	}
+	return 0
+}
+
+// promote answers no sooner than the promotion has been judged, so that a refusal has its own status.
+func promote(road *pipeline.Pipeline, r api.Request, body PromoteRequest) (client.Call, error) {
+	wait, err := r.Wait()
+	if err != nil {
+		return client.Call{}, err
+	}
+	if road.Extensions[PromoteTool] == nil {
+		return client.Call{}, &client.Error{StatusCode: http.StatusNotFound, Code: database.CodeNoDatabase, Message: "the config has no [databases.NAME] section"}
+	}
+	args, _ := json.Marshal(Target{r.PathValue("id")}) // a string cannot fail to encode
+	record, err := road.Submit(r.Context(), pipeline.Request{Lanes: r.Agent.Lanes, Call: tool.Call{
+		ID: body.ID, Agent: r.Agent.Name, Channel: r.Agent.Channel, Session: body.Session,
+		Tool: PromoteTool, Args: tool.Args{Foreign: args}, Purpose: body.Purpose, Execute: true,
+	}})
+	for err == nil && record.Status == tool.Pending && record.Prompt == "" {
+		record, err = road.Wait(r.Context(), record.Key(), 50*time.Millisecond)
+		err = cmp.Or(err, r.Context().Err())
+	}
+	if err == nil {
+		record, err = road.Wait(r.Context(), record.Key(), wait)
+	}
+	if err == nil && record.Status == tool.Denied && statusOf(record.Decision.Rule) != 0 {
+		return client.Call{}, explain(&database.Refusal{Decision: record.Decision})
+	}
+	return api.CallOf(&record), err
+}

@@ -1,0 +1,145 @@
+// Package dbapi offers database sandboxes to agents: as tools of the pipeline,
+// and as routes of the HTTP API.
+package dbapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"elfbot/internal/database"
+	"elfbot/internal/i18n"
+	"elfbot/internal/pipeline"
+	"elfbot/tool"
+)
+
+// PromoteTool is the one tool that changes a parent.
+const PromoteTool = "DbPromote"
+
+// Target is the arguments of a tool that needs only a sandbox.
+type Target struct {
+	Sandbox string `json:"sandbox"`
+}
+
+type sqlArgs struct {
+	Target
+	database.Query
+}
+
+const (
+	sandboxProperty = `"sandbox":{"type":"string","description":"The sandbox's id"}`
+	targetSchema    = `{"type":"object","properties":{` + sandboxProperty + `},"required":["sandbox"]}`
+	sqlSchema       = `{"type":"object","properties":{` + sandboxProperty + `,"sql":{"type":"string"},` +
+		`"params":{"type":"array","items":{"type":["string","null"]},"description":"The values of $1, $2 and so on, as text"}},"required":["sandbox","sql"]}`
+	createSchema = `{"type":"object","properties":{"database":{"type":"string","description":"Needed only where there are several"},` +
+		`"schemas":{"type":"array","items":{"type":"string"},"description":"Hold the sandbox to these schemas"},` +
+		`"tables":{"type":"array","items":{"type":"string"},"description":"Narrow those schemas to these tables, each as schema.table"},` +
+		`"budgets":{"type":"object","properties":{"statements":{"type":"integer"},"compute_seconds":{"type":"integer"},"wall_seconds":{"type":"integer"}}}}}`
+)
+
+// Tools returns the pipeline's extensions for a manager.
+func Tools(m *database.Manager) []pipeline.Extension {
+	spec := func(name, schema, description string, readOnly bool) tool.Spec {
+		return tool.Spec{Name: name, Description: description, Schema: json.RawMessage(schema), ReadOnly: readOnly}
+	}
+	return []pipeline.Extension{
+		operation[database.CreateRequest, database.Sandbox]{spec(database.CreateTool, createSchema,
+			"Make a sandbox: a private fork of a PostgreSQL database. Change it with SQL, then call DbPromote to apply the changes to the real database.", false), m.Create},
+		operation[sqlArgs, database.Answer]{spec(database.SQLTool, sqlSchema,
+			"Run SQL in a sandbox. Each call has its own connection, so a transaction must end within the call.", false),
+			func(ctx context.Context, caller database.Caller, args sqlArgs) (database.Answer, error) {
+				return m.SQL(ctx, caller, args.Sandbox, args.Query)
+			}},
+		operation[struct{}, database.Listing]{spec("DbList", `{"type":"object","properties":{}}`, "List your database sandboxes, with their status and budgets.", true),
+			func(ctx context.Context, caller database.Caller, _ struct{}) (database.Listing, error) {
+				return m.List(ctx, caller)
+			}},
+		onSandbox(spec("DbLog", targetSchema, "List the statements that have committed in a sandbox, which a promotion would apply.", true), m.Log),
+		onSandbox(spec("DbDiff", targetSchema, "Give the risk class of each statement in a sandbox, and any that leave its lane.", true), m.Diff),
+		onSandbox(spec("DbDryRun", targetSchema, "Measure what promoting a sandbox would do: rows, locks, rewrites and conflicts.", true), m.DryRun),
+		onSandbox(spec("DbDiscard", targetSchema, "Throw a sandbox away.", false), m.Discard),
+		promotion{spec(PromoteTool, targetSchema, "Apply a sandbox's statements to the real database, in one transaction. It may wait for a person's approval.", false), m},
+	}
+}
+
+// operation is a tool that leaves the parent as it is, and so needs no answer.
+type operation[In, Out any] struct {
+	spec tool.Spec
+	do   func(context.Context, database.Caller, In) (Out, error)
+}
+
+func onSandbox[Out any](spec tool.Spec, do func(context.Context, database.Caller, string) (Out, error)) pipeline.Extension {
+	return operation[Target, Out]{spec, func(ctx context.Context, caller database.Caller, target Target) (Out, error) {
+		return do(ctx, caller, target.Sandbox)
+	}}
+}
+
+func (o operation[In, Out]) Spec() tool.Spec { return o.spec }
+
+func (o operation[In, Out]) Propose(_ context.Context, call tool.Call, _ i18n.Language) (pipeline.Proposal, error) {
+	_, err := argumentsOf[In](call)
+	return pipeline.Proposal{Decision: tool.Decision{Verdict: tool.Allow, Layer: tool.LayerPolicy, Rule: "sandbox_only"}}, err
+}
+
+func (o operation[In, Out]) Execute(ctx context.Context, call tool.Call, _ pipeline.Proposal) (tool.Result, error) {
+	in, err := argumentsOf[In](call)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	out, err := o.do(ctx, callerOf(call), in)
+	if refusal := explain(err); refusal != nil && ctx.Err() == nil {
+		return tool.Result{ExitCode: 1, Stderr: refusal.Message + "\n"}, nil
+	}
+	return resultOf(out), err
+}
+
+type promotion struct {
+	spec    tool.Spec
+	manager *database.Manager
+}
+
+func (p promotion) Spec() tool.Spec { return p.spec }
+
+func (p promotion) Propose(ctx context.Context, call tool.Call, language i18n.Language) (pipeline.Proposal, error) {
+	target, err := argumentsOf[Target](call)
+	if err != nil {
+		return pipeline.Proposal{}, err
+	}
+	plan, err := p.manager.Plan(ctx, callerOf(call), target.Sandbox, language)
+	if refusal, refused := errors.AsType[*database.Refusal](err); refused {
+		return pipeline.Proposal{Decision: refusal.Decision}, nil
+	}
+	return pipeline.Proposal{Decision: plan.Decision, Class: plan.Class, Text: plan.Summary, Diff: plan.Script, Digest: plan.Digest}, err
+}
+
+func (p promotion) Execute(ctx context.Context, call tool.Call, proposal pipeline.Proposal) (tool.Result, error) {
+	target, err := argumentsOf[Target](call)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	sandbox, err := p.manager.Promote(ctx, callerOf(call), target.Sandbox, proposal.Digest)
+	return resultOf(sandbox), err
+}
+
+func callerOf(call tool.Call) database.Caller {
+	return database.Caller{Agent: call.Agent, Channel: call.Channel}
+}
+
+func argumentsOf[In any](call tool.Call) (in In, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(call.Args.Foreign))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil && len(call.Args.Foreign) > 0 {
+		return in, tool.BadField("args", "do not fit the schema of %s: %v", call.Tool, err)
+	}
+	return in, nil
+}
+
+func resultOf[Out any](out Out) tool.Result {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(out) // plain data cannot fail to encode
+	return tool.Result{Stdout: text.String()}
+}

@@ -1,0 +1,86 @@
+package forks
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// FindProgram looks for one of PostgreSQL's programs: in Debian's directory for
+// a major version (0 for any), on the PATH, and where pg_config points.
+func FindProgram(name string, version int) (string, error) {
+	pattern := "*"
+	if version != 0 {
+		pattern = strconv.Itoa(version)
+	}
+	if found, _ := filepath.Glob("/usr/lib/postgresql/" + pattern + "/bin/" + name); len(found) > 0 {
+		return found[len(found)-1], nil
+	}
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	if dir, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(strings.TrimSpace(string(dir)), name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not installed; install PostgreSQL's client programs, or set bin_dir", name)
+}
+
+// command keeps the URL's password off the command line.
+func (s *Server) command(ctx context.Context, name string, version int, target, database string, args ...string) (*exec.Cmd, error) {
+	path := filepath.Join(s.BinDir, name)
+	config, err := ParseURL(target)
+	if err == nil && s.BinDir == "" {
+		path, err = FindProgram(name, version)
+	}
+	address, parseErr := url.Parse(target)
+	if err != nil || parseErr != nil {
+		return nil, errors.Join(err, errors.Unwrap(parseErr))
+	}
+	if database == "" {
+		database = config.Database
+	}
+	options := address.Query()
+	options.Del("password")
+	options.Del("dbname")
+	address.User, address.Path, address.RawQuery = url.User(config.User), "/"+database, strings.ReplaceAll(options.Encode(), "+", "%20")
+	command := exec.CommandContext(ctx, path, append(args, "--no-password", "--dbname="+address.String())...)
+	command.Env, command.Stderr = append(os.Environ(), "PGPASSWORD="+config.Password), new(bytes.Buffer)
+	return command, nil
+}
+
+func (s *Server) dumpAndRestore(ctx context.Context, version int, snapshot, database string) error {
+	dump, err := s.command(ctx, "pg_dump", version, s.ParentURL, "", "--format=custom", "--compress=0", "--snapshot="+snapshot,
+		"--no-publications", "--no-subscriptions", "--lock-wait-timeout=30s")
+	if err != nil {
+		return err
+	}
+	restore, err := s.command(ctx, "pg_restore", version, s.ForkURL, database,
+		"--no-owner", "--no-privileges", "--no-tablespaces", "--no-security-labels", "--exit-on-error")
+	if err != nil {
+		return err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	dump.Stdout, restore.Stdin = writer, reader
+	run := func(command *exec.Cmd, end *os.File) error {
+		defer end.Close()
+		if err := command.Run(); err != nil {
+			return fmt.Errorf("%s: %w: %.1000s", filepath.Base(command.Path), err, strings.TrimSpace(fmt.Sprint(command.Stderr)))
+		}
+		return nil
+	}
+	dumped := make(chan error)
+	go func() { dumped <- run(dump, writer) }()
+	return errors.Join(run(restore, reader), <-dumped)
+}

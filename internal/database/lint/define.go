@@ -1,0 +1,219 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+const (
+	noTransaction = "it cannot run inside a transaction; "
+	beyondOne     = "it reaches beyond this database; have an admin run it"
+)
+
+// define classifies a statement that is not a query.
+func (s *Statement) define(kind string, body node) {
+	// What a definition calls runs now, or with the first row that is written.
+	body.walk(func(field string, call node) bool {
+		name, _ := functionName(call)
+		s.Code = s.Code || field == "FuncCall" && purityOf(call) == unknown && name != "nextval"
+		return true
+	})
+	if body.flag("concurrent") && kind != "RefreshMatViewStmt" || body.option("params", "concurrently") {
+		s.Obstacle = noTransaction + "leave out CONCURRENTLY, or have an admin run it"
+	}
+	switch {
+	case s.creates(kind, body), s.maintains(kind, body), s.alters(kind, body):
+	case kind == "DropStmt":
+		s.raise(tool.ClassDestructive, "drop", "DROP %s removes it and what it holds", objectKind(body.text("removeType")))
+		s.cascades(body)
+	case kind == "TruncateStmt":
+		s.Truncates = true
+		for _, table := range body.list("relations") {
+			s.raise(tool.ClassDestructive, "truncate", "TRUNCATE removes every row of %s", relationName(table.get("RangeVar")))
+		}
+		s.cascades(body)
+	case kind == "DoStmt":
+		s.unreadable("do_block", "a DO block runs code that cannot be read")
+	case kind == "CallStmt":
+		s.unreadable("call", "CALL runs a procedure that cannot be read")
+	case slices.ContainsFunc([]string{"Role", "db", "Database", "TableSpace", "System", "Subscription", "Owned", "Load"}, func(word string) bool { return strings.Contains(kind, word) }):
+		s.unreadable("server_wide", "the statement changes roles, databases or the server")
+		s.Obstacle = beyondOne
+	default:
+		s.unreadable("unknown_statement", "%s is not a kind of statement that elfbot knows", kind)
+	}
+}
+
+func objectKind(name string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(name, "OBJECT_"), "_", " ")
+}
+
+func (s *Statement) cascades(body node) {
+	if body.text("behavior") == "DROP_CASCADE" {
+		s.raise(tool.ClassDestructive, "cascade", "CASCADE also removes whatever depends on it")
+	}
+}
+
+func (s *Statement) creates(kind string, body node) bool {
+	switch kind {
+	case "CreateTableAsStmt":
+		s.raise(tool.ClassAdditive, "create", "CREATE adds %s", relationName(body.get("into", "rel")))
+		s.query(body)
+		return true
+	case "CreateFunctionStmt":
+		s.function(body.list("options"))
+	case "CreateSchemaStmt":
+		for _, element := range body.list("schemaElts") {
+			s.classify(element)
+		}
+	case "CreateTrigStmt", "RuleStmt", "CreatePolicyStmt", "CreateCastStmt":
+		s.Code = true
+		s.raise(tool.ClassMutating, "changes_behaviour", "a trigger, rule, policy or cast changes what later statements do")
+		if kind == "RuleStmt" {
+			s.query(body)
+		}
+		return true
+	case "DefineStmt", "CreateRangeStmt", "CreateExtensionStmt":
+		s.Code = true
+	case "CreateStmt", "IndexStmt", "ViewStmt", "CreateSeqStmt", "CreateEnumStmt", "CompositeTypeStmt", "CreateDomainStmt", "CreateStatsStmt":
+	default:
+		return false
+	}
+	if body.flag("replace") {
+		s.raise(tool.ClassMutating, "replace", "CREATE OR REPLACE may change an existing definition")
+	} else {
+		s.raise(tool.ClassAdditive, "create", "CREATE adds a new object")
+	}
+	return true
+}
+
+func (s *Statement) function(options []node) {
+	s.Code = true
+	for _, option := range options {
+		if option = option.get("DefElem"); option.text("defname") == "security" && option.get("arg", "Boolean").flag("boolval") {
+			s.Definer = true
+			s.raise(tool.ClassMutating, "security_definer", "the function runs with its owner's rights, whoever calls it")
+		}
+	}
+}
+
+func (s *Statement) maintains(kind string, body node) bool {
+	switch kind {
+	case "VacuumStmt":
+		if body.option("options", "full") {
+			s.raise(tool.ClassRewrite, "vacuum_full", "VACUUM FULL rewrites tables under an exclusive lock")
+			s.Obstacle = noTransaction + "leave it out, and have an admin run it afterwards"
+		}
+	case "ClusterStmt":
+		s.raise(tool.ClassRewrite, "cluster", "CLUSTER rewrites tables under an exclusive lock")
+		if !body.has("relation") {
+			s.Obstacle = noTransaction + "name the table"
+		}
+	case "ReindexStmt":
+		s.raise(tool.ClassRewrite, "reindex", "REINDEX rebuilds indexes and blocks writes meanwhile")
+		if !body.has("relation") {
+			s.Obstacle = noTransaction + "name each table"
+		}
+	case "RefreshMatViewStmt":
+		s.raise(tool.ClassRewrite, "refresh", "REFRESH replaces the rows of %s", relationName(body.get("relation")))
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *Statement) alters(kind string, body node) bool {
+	switch kind {
+	case "AlterTableStmt":
+		for _, command := range body.list("cmds") {
+			s.alterTable(command.get("AlterTableCmd"), relationName(body.get("relation")))
+		}
+	case "RenameStmt", "AlterObjectSchemaStmt":
+		s.raise(tool.ClassMutating, "rename", "a new name breaks whatever uses the old one")
+		if slices.Contains([]string{"OBJECT_ROLE", "OBJECT_DATABASE", "OBJECT_TABLESPACE"}, body.text("renameType")) {
+			s.Obstacle = beyondOne
+		}
+	case "AlterEnumStmt":
+		if body.has("oldVal") {
+			s.raise(tool.ClassMutating, "rename", "renaming an enum value changes every row that holds it")
+		} else {
+			s.raise(tool.ClassAdditive, "add_enum_value", "ALTER TYPE adds a value")
+		}
+	case "CommentStmt":
+		s.raise(tool.ClassAdditive, "comment", "COMMENT changes only a description")
+	case "GrantStmt", "AlterDefaultPrivilegesStmt", "AlterOwnerStmt", "AlterPolicyStmt":
+		s.raise(tool.ClassMutating, "privileges", "the statement changes who may do what")
+		if body.text("objtype") == "OBJECT_DATABASE" || body.text("objectType") == "OBJECT_DATABASE" {
+			s.Obstacle = beyondOne
+		}
+	case "AlterFunctionStmt":
+		s.function(body.list("actions"))
+		fallthrough
+	case "AlterSeqStmt", "AlterDomainStmt", "AlterStatsStmt":
+		s.raise(tool.ClassMutating, "alter", "ALTER changes an existing definition")
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *Statement) alterTable(command node, table string) {
+	switch action := strings.TrimPrefix(command.text("subtype"), "AT_"); action {
+	case "AddColumn":
+		s.addColumn(command.get("def", "ColumnDef"), table)
+	case "AlterColumnType":
+		s.raise(tool.ClassRewrite, "column_type_change", "changing the type of %s may rewrite %s", command.text("name"), table)
+		s.query(command)
+	case "SetTableSpace", "SetLogged", "SetUnLogged", "SetAccessMethod", "SetExpression":
+		s.raise(tool.ClassRewrite, "table_rewrite", "ALTER TABLE rewrites %s", table)
+	case "DropColumn":
+		s.raise(tool.ClassDestructive, "drop_column", "DROP COLUMN removes %s from every row of %s", command.text("name"), table)
+		s.cascades(command)
+	case "DropConstraint":
+		s.raise(tool.ClassDestructive, "drop_constraint", "DROP CONSTRAINT removes %s from %s", command.text("name"), table)
+		s.cascades(command)
+	case "DetachPartition", "DetachPartitionFinalize", "DropInherit":
+		s.raise(tool.ClassDestructive, "detach_partition", "the rows of a partition leave %s", table)
+		if command.get("def", "PartitionCmd").flag("concurrent") {
+			s.Obstacle = noTransaction + "leave out CONCURRENTLY"
+		}
+	case "AddConstraint", "SetNotNull", "ValidateConstraint":
+		s.raise(tool.ClassMutating, "add_constraint", "a constraint on %s checks its rows and refuses later writes", table)
+	default:
+		s.raise(tool.ClassMutating, "alter", "ALTER changes the definition of %s", table)
+	}
+}
+
+func (s *Statement) addColumn(column node, table string) {
+	name := column.text("colname")
+	generated := strings.Contains(last(column.get("typeName").names("names")), "serial")
+	required, defaulted := false, false
+	for _, item := range column.list("constraints") {
+		switch constraint := item.get("Constraint"); constraint.text("contype") {
+		case "CONSTR_IDENTITY", "CONSTR_GENERATED":
+			generated = true
+		case "CONSTR_NOTNULL", "CONSTR_PRIMARY":
+			required = true
+		case "CONSTR_DEFAULT":
+			defaulted = true
+			if function := volatileCall(constraint); function != "" {
+				s.raise(tool.ClassRewrite, "volatile_default", "the default of %s calls %s(), so every row of %s is rewritten", name, function, table)
+			}
+			var value Statement
+			value.query(constraint)
+			for _, function := range value.Varying {
+				s.varies(function)
+			}
+		}
+	}
+	switch {
+	case generated:
+		s.raise(tool.ClassRewrite, "generated_column", "%s is computed for each row, so %s is rewritten", name, table)
+	case required && !defaulted:
+		s.raise(tool.ClassMutating, "not_null_without_default", "%s is required but has no default, which breaks inserts into %s", name, table)
+	default:
+		s.raise(tool.ClassAdditive, "add_column", "ADD COLUMN adds %s to %s", name, table)
+	}
+}

@@ -1,0 +1,188 @@
+// Package lint reads SQL with PostgreSQL's own parser, and says how much harm
+// each statement could do. It runs nothing and decides nothing. In doubt it
+// rounds up.
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"elfbot/tool"
+)
+
+// Statement is what the text of one statement tells.
+type Statement struct {
+	SQL   string     `json:"sql"`
+	Class tool.Class `json:"risk_class"`
+	// Reasons are each "code: sentence".
+	Reasons []string `json:"reasons"`
+	Facts   `json:"facts,omitzero"`
+	// Session is set for a statement that changes only the state of its session.
+	Session SessionChange `json:"-"`
+}
+
+// Facts is what a replay needs to know of a statement.
+type Facts struct {
+	// Names holds the objects that it names together with their schemas.
+	Names []Name `json:"names,omitempty"`
+	// Unreadable is set when the text does not say what it touches.
+	Unreadable bool `json:"unreadable,omitempty"`
+	// Code is set when it runs or defines code that is not in plain sight.
+	Code bool `json:"code,omitempty"`
+	// Definer is set when it makes a function run as its owner.
+	Definer bool `json:"definer,omitempty"`
+	// Varying lists the functions in it that give another result each time.
+	Varying []string `json:"varying,omitempty"`
+	// Supplied lists the columns that an INSERT or COPY gives values for.
+	Supplied []string `json:"supplied,omitempty"`
+	// Returns is set when it hands rows that it wrote to the client.
+	Returns   bool `json:"returns,omitempty"`
+	Truncates bool `json:"truncates,omitempty"`
+	// CopiesIn is set for COPY FROM STDIN.
+	CopiesIn bool `json:"copies_in,omitempty"`
+	// Needed is set when it changes nothing, but later statements depend on it.
+	Needed bool `json:"needed,omitempty"`
+	// Executes names the prepared statement that it runs.
+	Executes string `json:"executes,omitempty"`
+	// Obstacle says why it cannot be promoted, and the way round.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// Name is a schema and, if the object in it is a table or a view, that relation.
+type Name struct {
+	Schema   string `json:"schema"`
+	Relation string `json:"relation,omitempty"`
+}
+
+// Replayed reports whether the statement belongs in a sandbox's log.
+func (s Statement) Replayed() bool { return s.Class != tool.ClassNone || s.Needed }
+
+// Parse reads the statements of one query. Text that does not parse is one
+// destructive statement.
+func Parse(text string) []Statement {
+	statements, err := read(text)
+	if err != nil {
+		return []Statement{unparsable(text, err)}
+	}
+	return statements
+}
+
+func read(text string) ([]Statement, error) {
+	raw, err := parse(text)
+	statements := make([]Statement, len(raw))
+	for i, one := range raw {
+		s := &statements[i]
+		*s = Statement{SQL: one.text(text), Class: tool.ClassNone, Reasons: []string{}}
+		s.classify(one.Tree)
+		s.findNames(one.Tree)
+	}
+	return statements, err
+}
+
+func unparsable(text string, err error) Statement {
+	s := Statement{SQL: strings.TrimSpace(text)}
+	s.Class = tool.ClassDestructive
+	s.unreadable("unparsable", "the text cannot be read: %v", err)
+	s.Obstacle = "it cannot be parsed; write it in a form that `elfbot db lint` reads"
+	return s
+}
+
+// Running returns an EXECUTE as judged by the PREPARE that it runs.
+func (s Statement) Running(prepare Statement) Statement {
+	if prepare.Session.Prepared == nil {
+		return s
+	}
+	sum := *prepare.Session.Prepared
+	sum.SQL, sum.Executes, sum.Reasons = s.SQL, s.Executes, slices.Clone(sum.Reasons)
+	if own := s.Session.Prepared; own != nil {
+		sum.Reasons = append(sum.Reasons, own.Reasons...)
+		sum.Names, sum.Varying = slices.Concat(sum.Names, s.Names), slices.Concat(sum.Varying, s.Varying)
+		sum.Code = sum.Code || own.Code
+		if own.Class.WorseThan(sum.Class) {
+			sum.Class = own.Class
+		}
+	}
+	return sum
+}
+
+func (s *Statement) raise(class tool.Class, code, format string, values ...any) {
+	if class.WorseThan(s.Class) {
+		s.Class = class
+	}
+	// The cap keeps a statement with thousands of findings linear.
+	const mostReasons = 20
+	if reason := code + ": " + fmt.Sprintf(format, values...); len(s.Reasons) < mostReasons && !slices.Contains(s.Reasons, reason) {
+		s.Reasons = append(s.Reasons, reason)
+	}
+}
+
+func (s *Statement) unreadable(code, format string, values ...any) {
+	s.raise(tool.ClassDestructive, code, format, values...)
+	s.Unreadable, s.Code = true, true
+}
+
+func (s *Statement) classify(tree node) {
+	kind, body := tree.open()
+	switch {
+	case s.changesSession(kind, body):
+	case kind == "ExplainStmt":
+		if body.option("options", "analyze") {
+			s.classify(body.get("query"))
+			s.Session.Kind = 0
+		}
+	case slices.Contains([]string{"SelectStmt", "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt", "CopyStmt", "ExecuteStmt"}, kind):
+		s.Returns = body.has("returningList")
+		s.query(tree)
+	default:
+		s.define(kind, body)
+	}
+}
+
+func (s *Statement) findNames(tree node) {
+	seen := map[Name]bool{}
+	note := func(name Name) {
+		if name.Schema != "" && !seen[name] {
+			seen[name], s.Names = true, append(s.Names, name)
+		}
+	}
+	tree.walk(func(field string, child node) bool {
+		switch {
+		case field == "CreateSchemaStmt":
+			note(Name{Schema: child.text("schemaname")})
+		case field == "DropStmt":
+			for _, name := range droppedNames(child) {
+				note(name)
+			}
+		case field == "CreateSeqStmt" || field == "AlterSeqStmt" || field == "CompositeTypeStmt":
+			note(Name{Schema: child.get("sequence").text("schemaname") + child.get("typevar").text("schemaname")})
+			return false
+		case child.text("objtype") == "OBJECT_INDEX" || child.text("renameType") == "OBJECT_INDEX":
+			note(Name{Schema: child.get("relation").text("schemaname")})
+			return false
+		case child.has("relname"):
+			note(Name{child.text("schemaname"), child.text("relname")})
+		}
+		return true
+	})
+}
+
+func droppedNames(drop node) (names []Name) {
+	for _, object := range drop.list("objects") {
+		parts := object.get("List").names("items")
+		switch kind := drop.text("removeType"); {
+		case kind == "OBJECT_SCHEMA":
+			names = append(names, Name{Schema: object.get("String").text("sval")})
+		case len(parts) < 2:
+		case kind == "OBJECT_TABLE" || kind == "OBJECT_VIEW" || kind == "OBJECT_MATVIEW":
+			names = append(names, Name{parts[len(parts)-2], last(parts)})
+		case kind == "OBJECT_INDEX" || kind == "OBJECT_SEQUENCE":
+			names = append(names, Name{Schema: parts[len(parts)-2]})
+		}
+	}
+	return names
+}
+
+func relationName(relation node) string {
+	return strings.TrimPrefix(relation.text("schemaname")+"."+relation.text("relname"), ".")
+}

@@ -1,0 +1,254 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"elfbot/internal/database/lint"
+)
+
+// request is a message of the client that the server has yet to answer.
+type request struct {
+	// kind is the message's type byte.
+	kind byte
+	// name is the statement or portal that it is about, and source the statement that a Bind binds.
+	name, source string
+	statements   []lint.Statement
+	bound        Bound
+	data         []byte
+	// size is what it may add to the log.
+	size int
+}
+
+const (
+	query, parse, bind, execute, describe, closing, synchronize = 'Q', 'P', 'B', 'E', 'D', 'C', 'S'
+	copyData, copyEnd                                           = 'd', 'c'
+)
+
+var errLost = errors.New("the fork's answers do not match the client's requests")
+
+// tracker pairs the server's answers with the client's requests, which may be
+// far ahead, and so learns which statements took effect.
+type tracker struct {
+	mu      sync.Mutex
+	sandbox Sandbox
+	journal *journal
+	waiting []request
+	// queued sums the sizes in waiting.
+	queued              int
+	statements, portals map[string]request
+	failed, copying     bool
+	busy                bool
+}
+
+// sent notes a message on its way to the server.
+func (t *tracker) sent(message pgproto3.FrontendMessage, read func(string) []lint.Statement) error {
+	var r request
+	charge := 0
+	switch m := message.(type) {
+	case *pgproto3.Query:
+		r = request{kind: query, statements: read(m.String)}
+		charge = len(r.statements)
+	case *pgproto3.Parse:
+		r = request{kind: parse, name: m.Name, statements: read(m.Query), bound: Bound{Types: slices.Clone(m.ParameterOIDs)}}
+	case *pgproto3.Bind:
+		r = request{kind: bind, name: m.DestinationPortal, source: m.PreparedStatement, bound: Bound{Formats: slices.Clone(m.ParameterFormatCodes)}}
+		for _, value := range m.Parameters {
+			r.bound.Values = append(r.bound.Values, bytes.Clone(value))
+		}
+	case *pgproto3.Execute:
+		r, charge = request{kind: execute, name: m.Portal}, 1
+	case *pgproto3.Describe:
+		r = request{kind: describe, name: m.Name}
+	case *pgproto3.Close:
+		r = request{kind: closing, name: m.Name, source: string(m.ObjectType)}
+	case *pgproto3.Sync:
+		r.kind = synchronize
+	case *pgproto3.CopyData:
+		r = request{kind: copyData, data: bytes.Clone(m.Data)}
+	case *pgproto3.CopyDone, *pgproto3.CopyFail:
+		r.kind = copyEnd
+	case *pgproto3.Flush:
+		return nil
+	default:
+		return fmt.Errorf("%T cannot be recorded; use SQL statements", message)
+	}
+	if charge > 0 {
+		if err := t.sandbox.Charge(charge); err != nil {
+			return err
+		}
+	}
+	r.size = Entry{Bound: r.bound, Data: r.data}.Size()
+	for _, statement := range r.statements {
+		if statement.Replayed() {
+			r.size += len(statement.SQL)
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if held := t.journal.size + t.queued + r.size; held > 0 && held > t.sandbox.Room() {
+		return errors.New("the transaction does not fit in the sandbox's log, and is rolled back; an admin can raise max_log_bytes")
+	}
+	t.waiting, t.queued = append(t.waiting, r), t.queued+r.size
+	t.settle()
+	return nil
+}
+
+func (t *tracker) pop() request {
+	r := t.waiting[0]
+	t.waiting[0], t.waiting, t.queued = request{}, t.waiting[1:], t.queued-r.size
+	return r
+}
+
+func (t *tracker) next(kinds ...byte) bool {
+	return len(t.waiting) > 0 && slices.Contains(kinds, t.waiting[0].kind)
+}
+
+// settle drops COPY data that the server ignores, and keeps the sandbox's clock.
+func (t *tracker) settle() {
+	for t.next(copyData, copyEnd) {
+		t.pop()
+	}
+	t.setBusy(len(t.waiting) > 0)
+}
+
+func (t *tracker) setBusy(busy bool) {
+	if busy != t.busy {
+		t.busy = busy
+		t.sandbox.Busy(busy)
+	}
+}
+
+// received notes a message on its way to the client.
+func (t *tracker) received(message pgproto3.BackendMessage) error {
+	if _, row := message.(*pgproto3.DataRow); row {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer t.settle()
+	switch m := message.(type) {
+	case *pgproto3.ParseComplete, *pgproto3.BindComplete, *pgproto3.CloseComplete:
+		return t.defined()
+	case *pgproto3.ParameterDescription:
+		if t.next(describe) {
+			if statement, known := t.statements[t.waiting[0].name]; known {
+				statement.bound.Inferred = slices.Clone(m.ParameterOIDs)
+				t.statements[statement.name] = statement
+			}
+		}
+	case *pgproto3.RowDescription, *pgproto3.NoData:
+		if t.next(describe) {
+			t.pop()
+		}
+	case *pgproto3.EmptyQueryResponse:
+		if t.next(execute) {
+			t.pop()
+		}
+	case *pgproto3.CopyInResponse:
+		t.copying = true
+	case *pgproto3.PortalSuspended:
+		return t.completed("")
+	case *pgproto3.CommandComplete:
+		return t.completed(string(m.CommandTag))
+	case *pgproto3.ErrorResponse:
+		t.failed = true
+		t.takeCopy()
+	case *pgproto3.ParameterStatus:
+		return CheckParameter(m.Name, m.Value)
+	case *pgproto3.ReadyForQuery:
+		return t.ready(m.TxStatus)
+	}
+	return nil
+}
+
+func (t *tracker) defined() error {
+	if !t.next(parse, bind, closing) {
+		return errLost
+	}
+	switch r := t.pop(); {
+	case r.kind == parse:
+		r.bound.Inferred = r.bound.Types
+		t.statements[r.name] = r
+	case r.kind == bind:
+		source, known := t.statements[r.source]
+		if !known {
+			// The protocol can also bind what PREPARE made.
+			source.statements = lint.Parse("EXECUTE unknown")
+		}
+		r.statements, r.bound.Types, r.bound.Inferred = source.statements, source.bound.Types, source.bound.Inferred
+		t.portals[r.name] = r
+	case r.source == "S":
+		delete(t.statements, r.name)
+	default:
+		delete(t.portals, r.name)
+	}
+	return nil
+}
+
+// takeCopy removes what the server read while it copied, which includes any Sync.
+func (t *tracker) takeCopy() (data []byte) {
+	if !t.copying || len(t.waiting) == 0 {
+		return nil
+	}
+	t.copying = false
+	head := t.pop()
+	for ended := false; !ended && t.next(copyData, copyEnd, synchronize); {
+		r := t.pop()
+		data, ended = append(data, r.data...), r.kind == copyEnd
+	}
+	t.waiting, t.queued = slices.Insert(t.waiting, 0, head), t.queued+head.size
+	return data
+}
+
+func (t *tracker) completed(tag string) error {
+	entry := Entry{Data: t.takeCopy()}
+	var statements []lint.Statement
+	switch {
+	case t.next(query):
+		// Text that elfbot could not parse is one statement here, and may be more there.
+		head := &t.waiting[0]
+		statements, head.statements = head.statements, head.statements[min(1, len(head.statements)):]
+	case t.next(execute):
+		// A portal does all its writing when it is first run.
+		name := t.pop().name
+		statements, entry.Bound = t.portals[name].statements, t.portals[name].bound
+		delete(t.portals, name)
+	default:
+		return errLost
+	}
+	if len(statements) == 0 {
+		return nil
+	}
+	entry.Statement = statements[0]
+	if entry.Session.Kind == lint.Prepare {
+		delete(t.statements, entry.Session.Name)
+	}
+	return t.journal.completed(entry, tag)
+}
+
+func (t *tracker) ready(status byte) error {
+	failed := t.failed
+	t.failed = false
+	// After an error in the extended protocol, the server skips to the next Sync.
+	for skipping := failed && !t.next(query); skipping && len(t.waiting) > 0 && !t.next(synchronize); {
+		t.pop()
+	}
+	if !t.next(query, synchronize) {
+		return errLost
+	}
+	t.pop()
+	switch {
+	case status != 'I':
+	case failed:
+		t.journal.rollback()
+	default:
+		return t.journal.commit()
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"elfbot/internal/database/forks"
+	"elfbot/internal/database/lane"
+	"elfbot/internal/database/proxy"
+)
+
+// Job is a log, and where it came from.
+type Job struct {
+	Server *forks.Server
+	Log    []proxy.Entry
+	Scope  *lane.Scope
+	// Fork is the sandbox's own database, and Base what that was copied from.
+	Fork string
+	Base forks.Baseline
+}
+
+// DryRun replays the log on a fork of the parent as it was, and on one of the
+// parent as it is now, and compares the two.
+func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error) {
+	report := Report{Statements: []Cost{}, Conflicts: []Conflict{}, Diverged: []string{}, Violations: []lane.Violation{}}
+	var err error
+	if report.Borrows, err = j.mustBorrow(ctx); err != nil {
+		return report, err
+	}
+	if report.Obstacle = j.obstacleInText(report.Borrows); report.Obstacle != nil {
+		return report, nil
+	}
+	then, err := j.rehearse(ctx, j.Base)
+	if err != nil {
+		return report, err
+	}
+	now := then
+	if then.failure == nil && current.Name != j.Base.Name {
+		if now, err = j.rehearse(ctx, current); err != nil {
+			return report, err
+		}
+	}
+	report.Statements, report.Violations = append(report.Statements, now.costs...), append(report.Violations, now.violations...)
+	report.timeLocks()
+	if now.failure != nil {
+		report.fails(now.failure, now != then)
+		return report, nil
+	}
+	seen, err := j.surveyFork(ctx)
+	if err != nil {
+		return report, err
+	}
+	report.compare(then, now, seen)
+	for _, table := range now.used {
+		if j.Base.Marks[table] != current.Marks[table] {
+			report.Diverged = append(report.Diverged, table)
+		}
+	}
+	report.markDifferences(j.Log, now.generated)
+	report.Obstacle = cmp.Or(j.unfaithful(then, seen), report.usesLostKey(j.Log, now.generated))
+	return report, nil
+}
+
+func (j Job) obstacleInText(borrows bool) *Obstacle {
+	for i, entry := range j.Log {
+		if entry.Obstacle != "" {
+			return &Obstacle{i + 1, entry.Obstacle}
+		}
+		if entry.Definer && borrows {
+			return &Obstacle{i + 1, definerRefusal}
+		}
+	}
+	return nil
+}
+
+func (j Job) rehearse(ctx context.Context, base forks.Baseline) (*run, error) {
+	name := j.Server.NewName()
+	defer func() { _ = j.Server.Drop(context.WithoutCancel(ctx), name) }() // what is left is cleaned up later
+	if err := j.Server.Fork(ctx, name, base, j.Scope); err != nil {
+		return nil, err
+	}
+	conn, err := j.Server.Login(ctx, name, base, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer forks.Close(conn)
+	return measure(ctx, conn, j.Log, j.Scope)
+}
+
+func (j Job) surveyFork(ctx context.Context) (survey, error) {
+	conn, err := j.Server.Login(ctx, j.Fork, j.Base, map[string]string{"search_path": forks.SafePath, "lock_timeout": "5s"})
+	if err != nil {
+		return survey{}, err
+	}
+	defer forks.Close(conn)
+	seen, err := takeSurvey(ctx, conn, true)
+	if stateOf(err) == "55P03" {
+		err = errors.New("a transaction is still open in the sandbox; commit it or roll it back")
+	}
+	return seen, err
+}
+
+func (r *Report) timeLocks() {
+	for i := range slices.Backward(r.Statements) {
+		cost := &r.Statements[i]
+		for _, table := range cost.Alters {
+			if lock := (Lock{table, exclusive}); r.Borrows && !slices.Contains(cost.Locks, lock) {
+				cost.Locks = append(cost.Locks, lock)
+			}
+		}
+		if r.Seconds += cost.Seconds; len(cost.Locks) > 0 {
+			cost.LockSeconds = r.Seconds
+		}
+		if slices.ContainsFunc(cost.Locks, func(lock Lock) bool { return lock.Mode == exclusive }) {
+			r.ExclusiveSeconds = r.Seconds
+		}
+	}
+}
+
+func (r *Report) fails(failure *StatementError, parentMoved bool) {
+	way := "it worked in the sandbox but not in one transaction with the rest; promote the work in smaller steps, each from a new sandbox"
+	switch state := stateOf(failure); {
+	case parentMoved:
+		r.Conflicts = append(r.Conflicts, Conflict{Kind: StatementFails, Seq: failure.Seq, Detail: failure.Err.Error()})
+		way = "the parent has changed since the fork; redo the work in a new sandbox"
+	case state == "55P04":
+		way = "promote the new enum value first, and use it from a new sandbox"
+	case state == "2D000":
+		way = "take COMMIT and ROLLBACK out of the block or procedure"
+	}
+	r.Obstacle = &Obstacle{failure.Seq, failure.Err.Error() + "; " + way}
+}
+
+func (r *Report) compare(then, now *run, seen survey) {
+	recounted := map[string]bool{}
+	for i, cost := range now.costs {
+		if was := then.costs[i].Rows; !slices.Equal(was, cost.Rows) {
+			r.Conflicts = append(r.Conflicts, Conflict{Kind: RowsDiffer, Seq: cost.Seq, Table: slices.Concat(cost.Rows, was)[0].Table,
+				Detail: fmt.Sprintf("it wrote %d rows in the sandbox, and would now write %d", total(was), total(cost.Rows))})
+			for _, rows := range slices.Concat(cost.Rows, was) {
+				recounted[rows.Table] = true
+			}
+		}
+	}
+	for _, table := range now.used {
+		if then.before.shapes[table] != now.before.shapes[table] {
+			r.Conflicts = append(r.Conflicts, Conflict{Kind: SchemaChanged, Table: table, Detail: "its definition has changed since the fork"})
+		} else if then.overwritten[table] != now.overwritten[table] && !recounted[table] {
+			r.Conflicts = append(r.Conflicts, Conflict{Kind: RowsChanged, Table: table, Detail: "rows that the sandbox changes have been changed since the fork"})
+		}
+	}
+	for _, sequence := range slices.Sorted(maps.Keys(now.after.sequences)) {
+		if last := now.after.sequences[sequence]; last != now.before.sequences[sequence] && last != seen.sequences[sequence] {
+			r.Conflicts = append(r.Conflicts, Conflict{Kind: IDsDiffer, Table: sequence,
+				Detail: fmt.Sprintf("it ended at %s in the sandbox, and would end at %s", seen.sequences[sequence], last)})
+		}
+	}
+}
+
+func total(all []Rows) (sum int64) {
+	for _, rows := range all {
+		sum += rows.Inserted + rows.Updated + rows.Deleted
+	}
+	return sum
+}
+
+// mustBorrow reports whether code could run with a superuser's powers if the
+// promotion used the role of the parent's URL.
+func (j Job) mustBorrow(ctx context.Context) (borrow bool, err error) {
+	bringsCode := slices.ContainsFunc(j.Log, func(entry proxy.Entry) bool { return entry.Code })
+	err = j.Server.OnParent(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT rolsuper AND ($1 OR EXISTS (SELECT FROM pg_proc p WHERE p.oid >= 16384 AND NOT EXISTS (
+			SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype IN ('e', 'i'))))
+			FROM pg_roles WHERE rolname = session_user`, bringsCode).Scan(&borrow)
+	})
+	return borrow, err
+}

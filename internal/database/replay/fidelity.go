@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"elfbot/internal/database/proxy"
+)
+
+// defaulted returns the generated columns that a statement leaves to the database.
+func defaulted(entry proxy.Entry, cost Cost, generated []generatedColumn) (columns []generatedColumn) {
+	for _, column := range generated {
+		inserts := slices.ContainsFunc(cost.Rows, func(rows Rows) bool { return rows.Table == column.Table && rows.Inserted > 0 })
+		if inserts && !slices.Contains(entry.Supplied, column.Name) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+func (r *Report) idsDiffer(column generatedColumn) bool {
+	return slices.ContainsFunc(r.Conflicts, func(c Conflict) bool { return c.Kind == IDsDiffer && c.Table == column.Sequence })
+}
+
+func (r *Report) markDifferences(log []proxy.Entry, generated []generatedColumn) {
+	for i := range r.Statements {
+		cost := &r.Statements[i]
+		for _, function := range log[i].Varying {
+			cost.Differs = append(cost.Differs, "volatile_function: "+function+" gives another value each time")
+		}
+		for _, column := range defaulted(log[i], *cost, generated) {
+			if name := column.Table + "." + column.Name; column.Sequence != "" {
+				cost.Differs = append(cost.Differs, "generated_id: "+name+" takes the parent's next values")
+			} else {
+				cost.Differs = append(cost.Differs, "volatile_default: "+name+" is filled by "+column.Default)
+			}
+		}
+	}
+}
+
+// usesLostKey finds a key that was handed to the client, will be another on the
+// parent, and may have been used since: those statements would hit wrong rows.
+func (r *Report) usesLostKey(log []proxy.Entry, generated []generatedColumn) *Obstacle {
+	type handout struct {
+		seq    int
+		column string
+	}
+	// referring is keyed by the tables that could store a lost key, and holding by those that it names rows of.
+	referring, holding := map[string]handout{}, map[string]handout{}
+	for i, cost := range r.Statements {
+		for _, rows := range cost.Rows {
+			source, found := referring[rows.Table]
+			if !found && rows.Updated+rows.Deleted > 0 {
+				source, found = holding[rows.Table]
+			}
+			if found {
+				return &Obstacle{cost.Seq, fmt.Sprintf("it may use the value of %s that statement %d returned, which will be another on the parent; "+
+					"supply the key, look the row up by a natural key, or do both steps in one statement with WITH", source.column, source.seq)}
+			}
+		}
+		for _, column := range defaulted(log[i], cost, generated) {
+			random := strings.Contains(column.Default, "random") || strings.Contains(column.Default, "uuid")
+			if log[i].Returns && column.Key && (r.idsDiffer(column) || column.Sequence == "" && random) {
+				holding[column.Table] = handout{cost.Seq, column.Table + "." + column.Name}
+				for _, table := range column.Referrers {
+					referring[table] = holding[column.Table]
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// unfaithful checks that replaying the log from the fork's start gives the fork.
+func (j Job) unfaithful(then *run, seen survey) *Obstacle {
+	table := firstDifference(then.after.shapes, seen.shapes)
+	if table == "" && !slices.ContainsFunc(j.Log, func(entry proxy.Entry) bool { return len(entry.Varying) > 0 || entry.Code }) {
+		table = firstDifference(then.after.counts, seen.counts)
+	}
+	if table == "" {
+		return nil
+	}
+	return &Obstacle{Reason: "replaying the log does not give " + table + " as it is in the sandbox; " +
+		"redo the work in a new sandbox, over one connection, with statements that say what they change"}
+}
+
+func firstDifference(a, b map[string]string) string {
+	for _, key := range slices.Concat(slices.Sorted(maps.Keys(a)), slices.Sorted(maps.Keys(b))) {
+		if a[key] != b[key] {
+			return key
+		}
+	}
+	return ""
+}

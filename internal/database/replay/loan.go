@@ -1,0 +1,148 @@
+package replay
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"elfbot/internal/database/forks"
+	"elfbot/internal/database/lane"
+)
+
+const definerRefusal = "a superuser would own this SECURITY DEFINER function; have url name the role that owns the schema, and fork_url the superuser"
+
+// loan is a session on the parent as a role that has nothing of its own. It is
+// lent the lane inside the promotion's transaction, and gives it back before
+// the commit. SET ROLE from a superuser would be no boundary. The methods of a
+// nil loan do nothing.
+type loan struct {
+	conn *pgx.Conn
+	// role is also the schema of the function that runs commands as lender for whoever knows secret.
+	role, lender, secret string
+	scope                *lane.Scope
+	// returns is a VALUES list of what was lent, and from whom.
+	returns []string
+	// warning is set when the server lets a GRANT pass without effect.
+	warning error
+}
+
+func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
+	config := admin.Config()
+	settings, err := forks.SessionSettings(ctx, admin)
+	if err != nil {
+		return nil, err
+	}
+	l := &loan{role: role, lender: config.User, secret: rand.Text()}
+	id := lane.Ident(role)
+	body := fmt.Sprintf(`BEGIN IF encode(sha256(convert_to(secret, 'UTF8')), 'hex') IS DISTINCT FROM '%x' THEN RAISE insufficient_privilege; END IF; EXECUTE command; END`,
+		sha256.Sum256([]byte(l.secret)))
+	err = forks.Exec(ctx, admin, "SET search_path = "+forks.SafePath, "CREATE ROLE "+id+" NOLOGIN BYPASSRLS; CREATE SCHEMA "+id+"; GRANT USAGE ON SCHEMA "+id+" TO "+id+";"+
+		"CREATE FUNCTION "+id+".as_lender(secret text, command text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = "+forks.SafePath+" AS "+lane.Literal(body)+";"+
+		lane.Each("SELECT format('GRANT CONNECT ON DATABASE %I TO %I', current_database(), "+lane.Literal(role)+")"))
+	if err != nil {
+		return nil, err
+	}
+	config.RuntimeParams = settings
+	config.RuntimeParams["client_encoding"], config.RuntimeParams["application_name"] = "UTF8", "elfbot"
+	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.Code == "01006" || notice.Code == "01007" {
+			l.warning = errors.New(notice.Message)
+		}
+	}
+	l.conn, err = forks.LoginAs(ctx, admin, config, role)
+	return l, err
+}
+
+func (l *loan) asLender(ctx context.Context, command string) error {
+	_, err := l.conn.Exec(ctx, "SELECT "+lane.Ident(l.role)+".as_lender($1, $2)", l.secret, command)
+	return err
+}
+
+// open lends the use of the lane, and the ownership of what is in it. It keeps
+// back relations, which change hands only under an exclusive lock, and functions
+// that run as their owner.
+func (l *loan) open(ctx context.Context, scope *lane.Scope) error {
+	if l == nil {
+		return nil
+	}
+	l.scope = scope
+	// What the role creates gets the privileges that the lender's objects would.
+	defaults := lane.Each(`SELECT format('ALTER DEFAULT PRIVILEGES FOR ROLE %I %s GRANT %s ON %s TO %s', ` + lane.Literal(l.role) + `,
+			'IN SCHEMA ' || nullif(defaclnamespace, 0)::regnamespace, privilege_type,
+			CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' WHEN 'f' THEN 'FUNCTIONS' WHEN 'T' THEN 'TYPES' ELSE 'SCHEMAS' END,
+			CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+		FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = current_user::regrole AND grantee <> defaclrole`)
+	if err := l.asLender(ctx, scope.Grant(l.role)+defaults); err != nil {
+		return err
+	}
+	return l.lend(ctx, "catalog <> 'pg_class'::regclass AND strpos(name, "+lane.Literal(l.role)+") = 0"+
+		" AND (catalog, id) NOT IN (SELECT tableoid, oid FROM pg_proc WHERE prosecdef)")
+}
+
+func (l *loan) lendTables(ctx context.Context, relations map[uint32]relation, tables []string) error {
+	if l == nil {
+		return nil
+	}
+	for _, table := range tables {
+		for id, one := range relations {
+			if one.Name != table {
+				continue
+			}
+			if err := l.lend(ctx, fmt.Sprintf("catalog = 'pg_class'::regclass AND id = %d", id)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loan) lend(ctx context.Context, condition string) error {
+	chosen := " FROM (" + l.scope.Objects() + ") objects WHERE owner <> " + lane.Literal(l.role) + "::regrole AND " + condition
+	lent, err := forks.Strings(ctx, l.conn, "SELECT format('(%s, %s, %s)', catalog, id, owner)"+chosen)
+	if err != nil || len(lent) == 0 {
+		return err
+	}
+	l.returns = append(l.returns, lent...)
+	return l.asLender(ctx, lane.Each("SELECT format('ALTER %s OWNER TO %I', name, "+lane.Literal(l.role)+")"+chosen))
+}
+
+// repay gives back what was lent, and what is new to the lender.
+func (l *loan) repay(ctx context.Context) error {
+	if l == nil {
+		return nil
+	}
+	var definer bool
+	err := l.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole)").Scan(&definer)
+	if err != nil || l.warning != nil {
+		return errors.Join(err, l.warning)
+	}
+	if definer {
+		return errors.New(definerRefusal)
+	}
+	var everything *lane.Scope
+	id := lane.Ident(l.role)
+	if err := forks.Exec(ctx, l.conn, "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL; DISCARD TEMP"); err != nil {
+		return err
+	}
+	return l.asLender(ctx, lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
+		JOIN (VALUES `+strings.Join(append(l.returns, "(0, 0, 0)"), ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
+		"REASSIGN OWNED BY "+id+" TO "+lane.Ident(l.lender)+"; DROP OWNED BY "+id)
+}
+
+// ClearLoans removes from the parent the roles and schemas of loans. None may be under way.
+func ClearLoans(ctx context.Context, server *forks.Server) error {
+	return server.OnParent(ctx, func(conn *pgx.Conn) error {
+		names, err := forks.Strings(ctx, conn, "SELECT nspname FROM pg_namespace WHERE starts_with(nspname, $1)", server.Prefix)
+		for _, name := range names {
+			id := lane.Ident(name)
+			err = errors.Join(err, forks.Exec(ctx, conn, "SET lock_timeout = '5s'; DROP SCHEMA "+id+" CASCADE; DROP OWNED BY "+id+"; DROP ROLE "+id))
+		}
+		return err
+	})
+}

@@ -1,0 +1,117 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"elfbot/internal/database/lane"
+	"elfbot/internal/database/lint"
+)
+
+// relation is a table, view, sequence or index.
+type relation struct {
+	ID   uint32
+	Kind string
+	Name string
+	// Quoted is the name as SQL takes it.
+	Quoted string
+	// Holder is the table whose owner owns it, and Root its name in a lane.
+	Holder   uint32
+	Root     string
+	Filenode uint32
+}
+
+func (r relation) holdsRows() bool { return r.Kind == "r" || r.Kind == "m" }
+
+func (r relation) isTable() bool { return strings.Contains("rpvmf", r.Kind) }
+
+func (r relation) laneName() lint.Name {
+	schema, table, _ := strings.Cut(r.Root, ".")
+	return lint.Name{Schema: schema, Relation: table}
+}
+
+func relationColumns() string {
+	return `c.oid, c.relkind::text, n.nspname || '.' || c.relname, c.oid::regclass::text,
+		coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = c.oid),
+			(SELECT min(refobjid) FROM pg_depend WHERE c.relkind = 'S' AND classid = c.tableoid AND objid = c.oid AND deptype IN ('a', 'i')), c.oid),
+		` + lane.RootName("c.oid") + `, c.relfilenode`
+}
+
+const fromRelations = ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid >= 16384 AND n.nspname !~ '^pg_' `
+
+func listRelations(ctx context.Context, conn *pgx.Conn) (map[uint32]relation, error) {
+	rows, _ := conn.Query(ctx, "SELECT "+relationColumns()+fromRelations) // the rows carry the error
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
+	byID := make(map[uint32]relation, len(list))
+	for _, one := range list {
+		byID[one.ID] = one
+	}
+	return byID, err
+}
+
+// touch is all that the transaction has done to a relation so far.
+type touch struct {
+	relation
+	modes []string
+	// The counts include cascades and triggers, which command tags leave out.
+	inserted, updated, deleted int64
+	dropped                    bool
+	// redefined holds on a fork, where nobody else writes.
+	redefined bool
+}
+
+func (t touch) wrote() bool { return t.inserted+t.updated+t.deleted > 0 }
+
+// observe lists what the transaction holds a lock on, or has redefined.
+func (p *player) observe(ctx context.Context) (map[uint32]touch, error) {
+	rows, _ := p.conn.Query(ctx, `SELECT relation, array_agg(mode ORDER BY mode) FROM pg_locks
+		WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384 GROUP BY 1`, pgx.QueryExecModeCacheStatement)
+	touched, locked := map[uint32]touch{}, []uint32{}
+	var t touch
+	var modes []string
+	_, err := pgx.ForEachRow(rows, []any{&t.ID, &modes}, func() error {
+		if locked = append(locked, t.ID); p.relations[t.ID].ID != 0 {
+			touched[t.ID] = touch{relation: p.relations[t.ID], dropped: true}
+		}
+		known := touched[t.ID]
+		known.modes = slices.Clone(modes)
+		touched[t.ID] = known
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows, _ = p.conn.Query(ctx, "SELECT "+relationColumns()+`, age(c.xmin) <= 0, pg_stat_get_xact_tuples_inserted(c.oid),
+		pg_stat_get_xact_tuples_updated(c.oid), pg_stat_get_xact_tuples_deleted(c.oid)`+fromRelations+
+		"AND (c.oid = ANY ($1) OR age(c.xmin) <= 0)", pgx.QueryExecModeCacheStatement, locked)
+	_, err = pgx.ForEachRow(rows, []any{&t.ID, &t.Kind, &t.Name, &t.Quoted, &t.Holder, &t.Root, &t.Filenode, &t.redefined, &t.inserted, &t.updated, &t.deleted}, func() error {
+		t.modes = touched[t.ID].modes
+		touched[t.ID] = t
+		return nil
+	})
+	for id, one := range touched {
+		if one.ID == 0 { // temporary, or TOAST
+			delete(touched, id)
+		}
+	}
+	return touched, err
+}
+
+// strays returns what the transaction has changed outside a lane. Where code
+// that cannot be read has run, what it only looked at counts too.
+func (p *player) strays(touched map[uint32]touch, scope *lane.Scope, seq int, code bool) (found []lane.Violation) {
+	for id, t := range touched {
+		before, existed := p.relations[id]
+		changed := len(t.modes) > 0 && (t.wrote() || t.dropped || !existed || t.Filenode != before.Filenode || t.Name != before.Name)
+		// A foreign key takes RowShareLock on the table that it refers to.
+		used := code && slices.ContainsFunc(t.modes, func(mode string) bool { return mode != "RowShareLock" })
+		if t.isTable() && (changed || used) {
+			found = append(found, scope.Check(seq, t.laneName())...)
+		}
+	}
+	slices.SortFunc(found, func(a, b lane.Violation) int { return strings.Compare(a.Target, b.Target) })
+	return found
+}

@@ -1,0 +1,138 @@
+package database
+
+import (
+	"errors"
+	"time"
+
+	"elfbot/internal/budget"
+	"elfbot/internal/database/forks"
+	"elfbot/internal/database/lane"
+	"elfbot/internal/database/proxy"
+	"elfbot/internal/i18n"
+	"elfbot/store"
+	"elfbot/tool"
+)
+
+// Status is where a sandbox stands.
+type Status string
+
+// A sandbox is Promoting for as long as it is not known whether the parent committed.
+const (
+	Active    Status = "active"
+	Promoting Status = "promoting"
+	Promoted  Status = "promoted"
+	Discarded Status = "discarded"
+)
+
+// Sandbox is a sandbox as its agent sees it.
+type Sandbox struct {
+	ID       string `json:"id"`
+	Database string `json:"database"`
+	Agent    string `json:"agent"`
+	Status   Status `json:"status"`
+	// URL leads to the fork through elfbot, while the sandbox is active.
+	URL      string      `json:"database_url,omitempty"`
+	Created  time.Time   `json:"created"`
+	Scope    *lane.Scope `json:"scope,omitempty"`
+	Budgets  Budgets     `json:"budgets"`
+	Breached string      `json:"budget_breached,omitempty"`
+	// Logged counts the statements that a promotion would apply.
+	Logged   int        `json:"logged_statements"`
+	MaxClass tool.Class `json:"max_risk_class"`
+}
+
+// Budgets is what a sandbox may use and has used.
+type Budgets struct {
+	Statements     budget.Meter `json:"statements"`
+	ComputeSeconds budget.Meter `json:"compute_seconds"`
+	WallClock      budget.Meter `json:"wall_clock"`
+}
+
+// Limits asks for budgets. Zero asks for the default, and as a default means no limit.
+type Limits struct {
+	Statements     int `json:"statements,omitempty" toml:"statements"`
+	ComputeSeconds int `json:"compute_seconds,omitempty" toml:"compute_seconds"`
+	WallSeconds    int `json:"wall_seconds,omitempty" toml:"wall_seconds"`
+}
+
+func (caps Limits) tightened(wanted Limits) (Budgets, error) {
+	var b Budgets
+	b.Statements.Limit, b.ComputeSeconds.Limit, b.WallClock.Limit = float64(caps.Statements), float64(caps.ComputeSeconds), float64(caps.WallSeconds)
+	err := errors.Join(
+		b.Statements.Tighten("budgets.statements", float64(wanted.Statements)),
+		b.ComputeSeconds.Tighten("budgets.compute_seconds", float64(wanted.ComputeSeconds)),
+		b.WallClock.Tighten("budgets.wall_seconds", float64(wanted.WallSeconds)))
+	return b, err
+}
+
+// record is a sandbox as it is stored.
+type record struct {
+	Sandbox
+	Channel  string `json:"channel"`
+	Node     string `json:"node"`
+	Password string `json:"password"`
+	// Fork names its database and role, and Base the baseline that it was made from.
+	Fork     string    `json:"fork"`
+	Base     string    `json:"base"`
+	LastUsed time.Time `json:"last_used"`
+	LogBytes int       `json:"log_bytes"`
+	// Transaction is the parent's id for the promotion.
+	Transaction string `json:"transaction,omitempty"`
+}
+
+// home is what a node keeps of a database between runs.
+type home struct {
+	// Prefix marks what it has made on the server, so that it cleans up nothing else.
+	Prefix  string `json:"prefix"`
+	Address string `json:"address"`
+	// Latest names the newest baseline.
+	Latest string `json:"latest,omitempty"`
+}
+
+const (
+	sandboxes store.Table[record]         = "db_sandboxes"
+	logs      store.Table[proxy.Entry]    = "db_logs"
+	homes     store.Table[home]           = "db_homes"
+	baselines store.Table[forks.Baseline] = "db_baselines"
+	reports   store.Table[measured]       = "db_reports"
+)
+
+// The codes of refusals, each also the rule of a decision.
+const (
+	CodeNotFound      = "sandbox_not_found"
+	CodeNoDatabase    = "database_not_found"
+	CodeInvalidLane   = "invalid_lane"
+	CodeTooMany       = "too_many_sandboxes"
+	CodeNotActive     = "sandbox_not_active"
+	CodeElsewhere     = "sandbox_on_other_node"
+	CodeBreached      = "sandbox_budget_breached"
+	CodeOutOfLane     = "sandbox_out_of_lane"
+	CodeBlocked       = "promote_blocked_by_policy"
+	CodeBadPolicy     = "promote_policy_invalid"
+	CodeEmpty         = "nothing_to_promote"
+	CodeNotReplayable = "sandbox_not_replayable"
+)
+
+// Refusal is an operation that a rule does not allow.
+type Refusal struct{ Decision tool.Decision }
+
+func (r *Refusal) Error() string { return r.Decision.Rule + ": " + i18n.Explain(r.Decision) }
+
+func refuse(code, subject, detail string) *Refusal {
+	layer := tool.LayerPolicy
+	if code == CodeBreached || code == CodeOutOfLane || code == CodeTooMany {
+		layer = tool.LayerBudget
+	}
+	return &Refusal{tool.Decision{Layer: layer, Rule: code, Subject: subject, Detail: detail}}
+}
+
+// usable returns why a sandbox can no longer be worked on.
+func (r record) usable() error {
+	switch {
+	case r.Breached != "":
+		return refuse(CodeBreached, r.ID, r.Breached)
+	case r.Status != Active:
+		return refuse(CodeNotActive, r.ID, string(r.Status))
+	}
+	return nil
+}
