@@ -164,6 +164,9 @@ func codeRunsWithoutSuperuser(t *testing.T, s *shop) {
 	})
 	definer := s.fork("CREATE FUNCTION app.lift() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'SELECT 1'")
 	s.refused("/"+definer.ID+"/promote", nil, http.StatusConflict, "sandbox_not_replayable", "SECURITY DEFINER")
+	prompt := s.Ask(promotionOf(s.fork("DO $$ BEGIN CREATE FUNCTION app.lift() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'SELECT 1'; END $$")))
+	s.Press(prompt, testbed.Approver, testbed.Yes)
+	testbed.Contains(t, s.Expect(prompt.Call, tool.Failed).Reason, "nothing was applied", "SECURITY DEFINER")
 }
 
 func promotionIsAtMostOnce(t *testing.T, s *shop) {

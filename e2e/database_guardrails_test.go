@@ -60,7 +60,7 @@ func leashHolds(t *testing.T, s *shop) {
 
 func scopeHolds(t *testing.T, s *shop) {
 	testbed.Contains(t, s.CLI("db", "create", "--tables", "app.users").Stderr, "invalid_lane")
-	request := database.CreateRequest{Schemas: []string{"app"}, Tables: []string{"app.users", "app.orders", "app.fresh"}}
+	request := database.CreateRequest{Schemas: []string{"app"}, Tables: []string{"app.users", "app.orders", "app.fresh", "app.peek"}}
 	sandbox := s.create(request)
 	for _, sql := range []string{
 		"SELECT * FROM billing.cards", "UPDATE billing.cards SET number = ''", "CREATE TABLE billing.mine ()", "CREATE TABLE app.unlisted ()",
@@ -76,6 +76,9 @@ func scopeHolds(t *testing.T, s *shop) {
 	diff, _ := json.Marshal(askShop[database.Diff](s, http.MethodGet, "/"+sandbox.ID+"/diff", nil).Lane.Violations)
 	testbed.Contains(t, string(diff), `1,"reason":"out_of_lane_schema"`, `2,"reason":"out_of_lane_relation"`, `3,"reason":"unresolvable_targets"`)
 	s.refused("/"+sandbox.ID+"/promote", nil, http.StatusConflict, "sandbox_out_of_lane")
+
+	sandbox = s.create(request, "SET search_path = billing; CREATE VIEW app.peek AS SELECT * FROM cards")
+	s.refused("/"+sandbox.ID+"/promote", nil, http.StatusConflict, "sandbox_out_of_lane", "billing.cards")
 
 	// Only on the parent does this reach a row outside the lane.
 	sandbox = s.create(request, "DELETE FROM app.users WHERE id = 1199 AND current_database() = '"+s.name+"'")
@@ -180,9 +183,11 @@ func ownerPromotesToAnotherServer(t *testing.T, s *shop) {
 	forkServer := pgtest.Start(t, "fsync=off").URL("postgres")
 	own.Bot = testbed.Start(t, testbed.Options{
 		Platform: "discord", Redis: true, Env: []string{"PARENT=" + own.parent},
-		Sections: fmt.Sprintf("[databases.shop]\nurl_env = \"PARENT\"\nfork_url = %q\nmax_sandboxes = 1\n", forkServer),
+		Sections: fmt.Sprintf("[channels.far]\nplatform = \"terminal\"\n[databases.closed]\nurl_env = \"PARENT\"\nfork_url = %[1]q\nchannels = [\"far\"]\n"+
+			"[databases.shop]\nurl_env = \"PARENT\"\nfork_url = %[1]q\nmax_sandboxes = 1\n", forkServer),
 	})
 	sandbox := own.fork("ALTER TABLE t ADD b int; DO $$ BEGIN INSERT INTO t VALUES (1, 2); END $$; GRANT SELECT ON t TO reader")
+	own.refused("", database.CreateRequest{Database: "closed"}, http.StatusNotFound, "database_not_found")
 	own.refused("", nil, http.StatusTooManyRequests, "too_many_sandboxes")
 	own.Approve(promotionOf(sandbox), testbed.Yes)
 	own.holds(own.parent, "SELECT b FROM t", "2")

@@ -117,20 +117,17 @@ func (l *loan) repay(ctx context.Context) error {
 	if l == nil {
 		return nil
 	}
-	var definer bool
-	err := l.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole)").Scan(&definer)
-	if err != nil || l.warning != nil {
-		return errors.Join(err, l.warning)
-	}
-	if definer {
-		return errors.New(definerRefusal)
+	if l.warning != nil {
+		return l.warning
 	}
 	var everything *lane.Scope
 	id := lane.Ident(l.role)
 	if err := forks.Exec(ctx, l.conn, "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL; DISCARD TEMP"); err != nil {
 		return err
 	}
-	return l.asLender(ctx, lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
+	noDefiners := "DO " + lane.Literal("BEGIN IF EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole) "+
+		"THEN RAISE insufficient_privilege USING MESSAGE = "+lane.Literal(definerRefusal)+"; END IF; END") + ";"
+	return l.asLender(ctx, noDefiners+lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
 		JOIN (VALUES `+strings.Join(append(l.returns, "(0, 0, 0)"), ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
 		"REASSIGN OWNED BY "+id+" TO "+lane.Ident(l.lender)+"; DROP OWNED BY "+id)
 }

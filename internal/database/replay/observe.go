@@ -101,8 +101,12 @@ func (p *player) observe(ctx context.Context) (map[uint32]touch, error) {
 }
 
 // strays returns what the transaction has changed outside a lane. Where code
-// that cannot be read has run, what it only looked at counts too.
+// that cannot be read has run, what it only looked at counts too; likewise for
+// a view, which takes no privilege to define, and will read as its new owner.
 func (p *player) strays(touched map[uint32]touch, scope *lane.Scope, seq int, code bool) (found []lane.Violation) {
+	for _, t := range touched {
+		code = code || (t.Kind == "v" || t.Kind == "m") && slices.Contains(t.modes, exclusive)
+	}
 	for id, t := range touched {
 		before, existed := p.relations[id]
 		changed := len(t.modes) > 0 && (t.wrote() || t.dropped || !existed || t.Filenode != before.Filenode || t.Name != before.Name)
