@@ -16,9 +16,10 @@ type timer struct {
 	Reminder bool      `json:"reminder,omitempty"`
 }
 
+const timers store.Table[timer] = "prompt_timers"
+
 const (
-	timers      store.Table[timer] = "prompt_timers"
-	timersTopic                    = "prompt_timers"
+	timersTopic = "prompt_timers"
 
 	// A shorter wait gets no reminder: the prompt itself is still on the screen.
 	shortestReminded = 15 * time.Minute

@@ -36,13 +36,12 @@ type command struct {
 }
 
 // reach is what a command acts on, in a chat that serves several channels.
+// The zero value is the channel that the chat most belongs to.
 type reach uint8
 
 const (
-	// likeliest is the channel that the chat most belongs to.
-	likeliest reach = iota
 	// oneChannel must be named where it is in doubt, and the reply names it.
-	oneChannel
+	oneChannel reach = iota + 1
 	// everyChannel goes by the person's highest role in any of them.
 	everyChannel
 )

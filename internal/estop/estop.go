@@ -20,10 +20,9 @@ type Stop struct {
 	At time.Time   `json:"at,omitzero"`
 }
 
-const (
-	stops store.Table[Stop] = "estop"
-	key                     = "stop"
-)
+const stops store.Table[Stop] = "estop"
+
+const key = "stop"
 
 // Current returns the stop in force.
 func Current(r store.Reader) (Stop, error) {

@@ -30,10 +30,9 @@ type Day struct {
 	Tokens budget.Meter `json:"tokens"`
 }
 
-const (
-	days   store.Table[Day] = "spend"
-	dayKey                  = "today"
-)
+const days store.Table[Day] = "spend"
+
+const dayKey = "today"
 
 // Today returns the day so far, with the limits that held at its last request.
 func Today(r store.Reader) (Day, error) {
