@@ -450,3 +450,15 @@ func TestHookSendsShellCallsThroughTheSandbox(t *testing.T) {
 		})
 	}
 }
+
+func TestHookSandboxHoldsARegisteredProjectToItself(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a.txt": "canary"}})
+	h := installHook(bot, claudeHost, siblingDir(bot, "other"), "--sandbox").with(hookFields{"permission_mode": "acceptEdits"})
+	reply := h.bash("echo ../project/a.txt > list; xargs cat < list; cat list").allowed()
+	out := testbed.Capture(t, h.sh(reply.Get(h.rewritten+".command").Str))
+	if list, _ := os.ReadFile(filepath.Join(h.dir, "list")); out.Stdout != "../project/a.txt\n" || string(list) != out.Stdout {
+		t.Errorf("got %+v, and the file holds %q", out, list)
+	}
+	h.with(hookFields{"cwd": bot.Workspace}).bash("true").blocked("not a directory inside the workspace")
+}

@@ -109,7 +109,10 @@ func (c mcpClient) answered(name string, args mcpArgs, answer string) (prompt, r
 }
 
 func (c mcpClient) toolNames() (names []string) {
-	for offered := range c.Tools(c.bot.T.Context(), nil) {
+	for offered, err := range c.Tools(c.bot.T.Context(), nil) {
+		if err != nil {
+			c.bot.T.Fatal(err)
+		}
 		names = append(names, offered.Name)
 	}
 	return names
