@@ -39,7 +39,7 @@ func (s *scanner) isSafeInGit(c *change, byPath map[string]*change) (bool, error
 		return false, nil
 	case c.After.Kind == directory:
 		return true, nil
-	case c.After.Kind != regular:
+	case c.After.Kind != regular || c.Path == gitDir:
 		return false, nil
 	case isSampleHook(c.Path) || s.cameWithRepository(c):
 		return true, nil
