@@ -122,10 +122,15 @@ func (f Files) findFiles(ctx context.Context, top entry, hand func([]candidate))
 type searcher struct {
 	*linePattern
 	buffer, folded, line []byte
+	automaton            *automaton
 }
 
 func newSearcher(pattern *linePattern) *searcher {
-	return &searcher{linePattern: pattern, buffer: make([]byte, chunkBytes)}
+	s := &searcher{linePattern: pattern, buffer: make([]byte, chunkBytes)}
+	if pattern.program != nil {
+		s.automaton = newAutomaton(pattern.program)
+	}
+	return s
 }
 
 func (f Files) searchBatch(ctx context.Context, cwd string, s *searcher, b *batch) {
@@ -187,6 +192,9 @@ func (s *searcher) search(ctx context.Context, name string, file io.Reader, out 
 
 func (s *searcher) searchChunk(name string, number int, chunk []byte, out *output) error {
 	nextCandidate := s.candidates(chunk, &s.folded)
+	if s.automaton != nil {
+		nextCandidate = func(from int) int { return s.automaton.next(chunk, from) }
+	}
 	for counted, from := 0, 0; from < len(chunk); {
 		at := nextCandidate(from)
 		if at >= len(chunk) {

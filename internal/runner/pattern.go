@@ -14,6 +14,8 @@ import (
 const (
 	maxPatternBytes = 16 << 10
 	maxNeedles      = 16
+	// maxInstructions bounds the cost of each state of an automaton.
+	maxInstructions = 1000
 )
 
 // linePattern is a regular expression, with plain strings of which every match
@@ -21,6 +23,8 @@ const (
 type linePattern struct {
 	regexp  *regexp.Regexp
 	needles [][]byte
+	// program is set if there are no needles.
+	program *syntax.Prog
 	// anyCase is set when the needles are in lower case, and match either.
 	anyCase bool
 }
@@ -38,6 +42,11 @@ func compilePattern(text string) (*linePattern, error) {
 		return nil, tool.BadField("args.pattern", "is not an RE2 expression: %v", err)
 	}
 	needles := p.required(tree)
+	if len(needles) == 0 {
+		if p.program, err = syntax.Compile(tree.Simplify()); err != nil || len(p.program.Inst) > maxInstructions {
+			p.program = nil
+		}
+	}
 	for _, needle := range needles {
 		if p.anyCase {
 			p.needles = append(p.needles, lowerASCII(nil, []byte(needle)))
