@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -31,6 +32,18 @@ func TestSearchFindsExactlyTheLinesThatRegexpDoes(t *testing.T) {
 		got := output{limit: 1 << 20}
 		if err := newSearcher(pattern).search(t.Context(), "f", strings.NewReader(text), &got); err != nil || string(got.text) != want.String() {
 			t.Fatalf("%q in %q: got %q (%v), want %q", source, text, got.text, err, want.String())
+		}
+	}
+}
+
+func TestLowerASCIIChangesOnlyCapitals(t *testing.T) {
+	for c := range 256 {
+		want := byte(c)
+		if 'A' <= c && c <= 'Z' {
+			want += 'a' - 'A'
+		}
+		if got := lowerASCII(nil, bytes.Repeat([]byte{byte(c)}, 9)); !bytes.Equal(got, bytes.Repeat([]byte{want}, 9)) {
+			t.Errorf("%#x became %q", c, got)
 		}
 	}
 }

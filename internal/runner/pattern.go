@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -94,15 +95,17 @@ func shortest(needles []string) int {
 	return len(slices.MinFunc(needles, func(a, b string) int { return len(a) - len(b) }))
 }
 
+// lowerASCII works on eight bytes at a time.
 func lowerASCII(buffer, text []byte) []byte {
-	buffer = append(buffer[:0], text...)
-	for i, c := range buffer {
-		if c-'A' < 26 {
-			c += 'a' - 'A'
-		}
-		buffer[i] = c
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	buffer = append(append(buffer[:0], text...), 0, 0, 0, 0, 0, 0, 0)
+	for rest := buffer; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		low := word &^ highs
+		upper := (low + ones*(0x80-'A')) &^ (low + ones*(0x7f-'Z')) &^ word & highs
+		binary.LittleEndian.PutUint64(rest, word|upper>>2)
 	}
-	return buffer
+	return buffer[:len(text)]
 }
 
 // candidates returns a function that gives the first offset, from a rising
