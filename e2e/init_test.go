@@ -70,6 +70,8 @@ func TestInitReplacesAConfigOnlyWhenTold(t *testing.T) {
 			t.Fatalf("%s changed the config", flags)
 		}
 	}
+	b.Env = append(b.Env, "TELEGRAM_BOT_TOKEN="+b.Service.Token())
+	testbed.Contains(t, exits(b, 1, "init", "--force", "--api-url", b.Service.URL(), "--token-env", "MY_TOKEN"), "pass --platform")
 	b.Write(`odd "name"/file`, "")
 	exits(b, 0, append(base, "--force", "--token-env", "MY_TOKEN", "--chat", b.Chat.ID, "--owner", testbed.Admin, "--workspace", `odd "name"`)...)
 	testbed.Lacks(t, config(), b.Service.Token())

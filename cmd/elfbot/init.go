@@ -79,7 +79,8 @@ func (s *setup) run(ctx context.Context) error {
 		return err
 	}
 	for _, platform := range platforms[:2] {
-		if s.Platform == "" && os.Getenv(tokenVariable(platform)) != "" {
+		// A token that a flag gives may be the other platform's, and must not be sent to this one.
+		if s.Platform == "" && s.Token == "" && s.TokenEnv == "" && os.Getenv(tokenVariable(platform)) != "" {
 			s.Platform = platform
 		}
 	}
@@ -87,6 +88,9 @@ func (s *setup) run(ctx context.Context) error {
 		if err := s.interview(ctx); err != nil {
 			return err
 		}
+	}
+	if s.Platform == "" {
+		return errors.New("pass --platform telegram, discord or terminal; or run this at a terminal to be asked")
 	}
 	if err := among("--platform", s.Platform, platforms); err != nil {
 		return err

@@ -35,7 +35,7 @@ func (s *setup) interview(ctx context.Context) error {
 		_ = w.SetSize(width, height) // it only repaints
 	}
 
-	w.ask(&s.Workspace, "Which directory may agents work in?", currentDir(), func() error { return s.Draft.CheckWorkspace(s.path) })
+	w.ask(&s.Workspace, "Which directory may agents work in?", currentDir(), func() error { return s.CheckWorkspace(s.path) })
 	w.ask(&s.Language, "Language (en, ko, zh, ja)", string(i18n.English), func() error {
 		_, err := i18n.Parse(s.Language)
 		return err

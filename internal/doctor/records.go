@@ -13,8 +13,12 @@ const StoreFix = "check [store], that Redis is up, and that the disk has room"
 
 // Records tries the store and verifies the trail. The Condition is zero if the store fails.
 func Records(ctx context.Context, kept records.Records) ([]Finding, records.Condition) {
-	condition, err := kept.Examine(ctx)
-	if err != nil {
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	condition, err := kept.Examine(brief)
+	if err != nil && brief.Err() != nil {
+		return []Finding{{Fail, "store", fmt.Sprint("no answer within ", patience), "read the daemon's log, and restart it"}}, records.Condition{}
+	} else if err != nil {
 		return []Finding{Failure("store", err.Error(), StoreFix)}, records.Condition{}
 	}
 	findings := []Finding{{Status: OK, Subject: "store", Detail: "took a write"}}
