@@ -20,7 +20,7 @@ func benchmarkForks(b *testing.B, megabytes int) {
 	const rowsPerMegabyte = 5500
 	s := openShop(b, pgtest.Start(b), fmt.Sprintf(`CREATE TABLE events (id bigint, kind int, body text);
 		INSERT INTO events SELECT n, n %% 100, repeat(md5(n::text), 3) || 'twenty bytes of text' FROM generate_series(1, %d) n;
-		ALTER TABLE events ADD PRIMARY KEY (id)`, megabytes*rowsPerMegabyte))
+		ALTER TABLE events ADD PRIMARY KEY (id)`, megabytes*rowsPerMegabyte), "")
 	pgtest.Run(b, s.parent, "VACUUM ANALYZE")
 	b.Log("the parent has", pgtest.Run(b, s.parent, "SELECT pg_size_pretty(pg_database_size(current_database()))"))
 	const update = "UPDATE events SET kind = kind + 1 WHERE id <= 1000"
@@ -66,7 +66,7 @@ func benchmarkForks(b *testing.B, megabytes int) {
 }
 
 func BenchmarkDatabaseStatement(b *testing.B) {
-	s := openShop(b, pgtest.Start(b), "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)")
+	s := openShop(b, pgtest.Start(b), "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)", "")
 	for _, route := range []struct{ name, url string }{{"direct", s.parent}, {"proxy", s.fork("SELECT 1").URL}} {
 		conn, err := pgx.Connect(b.Context(), route.url)
 		if err != nil {

@@ -201,7 +201,7 @@ func promotionIsAtMostOnce(t *testing.T, s *shop) {
 	server := pgtest.Start(t, "fsync=off", "synchronous_commit=local", "synchronous_standby_names=absent")
 	admin = server.URL("postgres")
 	pgtest.Run(t, admin, "CREATE ROLE reader")
-	s = openShop(t, server, shopSchema)
+	s = openShop(t, server, shopSchema, "")
 	sandbox = s.fork("INSERT INTO billing.cards VALUES (7, 'once')")
 	prompt := s.Ask(promotionOf(sandbox))
 	s.Press(prompt, testbed.Approver, testbed.Yes)

@@ -39,10 +39,10 @@ type shop struct {
 	section      string
 }
 
-func openShop(t testing.TB, server *pgtest.Server, schema string) *shop {
+func openShop(t testing.TB, server *pgtest.Server, schema, keys string) *shop {
 	s := &shop{server: server, name: server.Create(t, schema)}
 	s.parent = server.URL(s.name)
-	s.section = fmt.Sprintf("[agents.other]\ntoken = \"token-of-the-other-agent\"\nchannel = \"ops\"\n[databases.shop]\nurl = %q\nmax_sandboxes = 100\nlock_timeout = \"300ms\"\nmax_log_bytes = 1000000\nbudgets.statements = 100000000\n", s.parent)
+	s.section = fmt.Sprintf("[agents.other]\ntoken = \"token-of-the-other-agent\"\nchannel = \"ops\"\n[databases.shop]\nurl = %q\n%s", s.parent, keys)
 	s.Bot = testbed.Start(t, testbed.Options{Sections: s.section})
 	t.Cleanup(func() { testbed.Lacks(t, s.Log(), pgtest.Password) })
 	return s
@@ -58,7 +58,7 @@ func TestDatabases(t *testing.T) {
 	} {
 		t.Run(group, func(t *testing.T) {
 			t.Parallel()
-			s := openShop(t, server, shopSchema)
+			s := openShop(t, server, shopSchema, "max_sandboxes = 100\nlock_timeout = \"300ms\"\nmax_log_bytes = 1000000\nbudgets.statements = 100000000\n")
 			for _, test := range tests {
 				t.Run(test.name, func(sub *testing.T) {
 					s.T = sub
