@@ -4,8 +4,10 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"elfbot/client"
+	"elfbot/internal/fake"
 	"elfbot/internal/testbed"
 	"elfbot/tool"
 )
@@ -141,4 +143,18 @@ func TestACallWhoseStartIsInDoubtRunsOnce(t *testing.T) {
 			t.Fatal("no commit in doubt was ever kept")
 		}
 	}
+}
+
+// After a failover the outbox gives out numbers again that its courier has seen.
+func TestAPromptIsPostedThoughAFailoverCameInMidDelivery(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, "", testbed.Options{})
+	past := p.redis.Snapshot()
+	p.a.Service.Disturb(fake.Outage, 6)
+	lost := p.a.Submit(appendLine("lost"))
+	time.Sleep(200 * time.Millisecond) // for the courier to pick it up
+	p.proxy.Redirect(past.Addr)
+	awaitKnown(p.a, lost.ID)
+	p.a.Submit(appendLine("second"))
+	p.a.AwaitPost(p.a.Chat, "echo second")
 }

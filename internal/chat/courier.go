@@ -20,6 +20,8 @@ type courier struct {
 	// taken is the key of the last letter that was given to a round.
 	taken   string
 	working sync.WaitGroup
+	// idle is nudged when the last round ends.
+	idle chan struct{}
 }
 
 type round struct {
@@ -31,6 +33,7 @@ type round struct {
 func (c *courier) run(ctx context.Context) {
 	wake, stop := c.Store.Watch(outboxTopic(c.platform.Name()))
 	defer stop()
+	c.idle = make(chan struct{}, 1)
 	defer c.working.Wait()
 	for {
 		var retry <-chan time.Time
@@ -42,6 +45,7 @@ func (c *courier) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-wake:
+		case <-c.idle:
 		case <-retry:
 		}
 	}
@@ -50,7 +54,7 @@ func (c *courier) run(ctx context.Context) {
 func (c *courier) collect(ctx context.Context) error {
 	c.mu.Lock()
 	if len(c.rounds) == 0 {
-		// Starting over also finds letters whose numbers a failover has reused.
+		// Starting over also finds the letters that a failover has brought back.
 		c.taken = ""
 	}
 	span := store.Span{Prefix: store.Key(c.platform.Name()), After: c.taken}
@@ -81,7 +85,9 @@ func (c *courier) deliverAll(ctx context.Context, chat string) {
 		c.mu.Lock()
 		mine := c.rounds[chat]
 		if len(mine.waiting) == 0 || ctx.Err() != nil {
-			delete(c.rounds, chat)
+			if delete(c.rounds, chat); len(c.rounds) == 0 && len(c.idle) == 0 {
+				c.idle <- struct{}{}
+			}
 			c.mu.Unlock()
 			return
 		}

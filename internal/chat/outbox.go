@@ -3,6 +3,7 @@ package chat
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"elfbot/channels"
 	"elfbot/gate"
@@ -37,9 +38,11 @@ func outboxTopic(platform string) string { return "outbox/" + platform }
 
 func post(tx store.Tx, l letter) error {
 	platform := l.Place.Platform
-	count, _, err := letterCounts.Get(tx, platform)
+	last, _, err := letterCounts.Get(tx, platform)
+	// A plain count would be given out again after a failover has set it back.
+	number := max(last+1, time.Now().UnixNano())
 	tx.Signal(outboxTopic(platform))
-	return errors.Join(err, letterCounts.Put(tx, platform, count+1), letters.Put(tx, store.Key(platform, store.Ordinal(count+1)), l))
+	return errors.Join(err, letterCounts.Put(tx, platform, number), letters.Put(tx, store.Key(platform, store.Ordinal(number)), l))
 }
 
 // Outbox is the pipeline's Messenger. What it is told commits with the change
