@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"time"
 
 	"elfbot/store"
@@ -81,10 +82,10 @@ func (g *Gate) fireDue(ctx context.Context, db store.Store) (time.Duration, erro
 	var due []timer
 	var wait time.Duration
 	err := db.View(ctx, func(r store.Reader) error {
-		due, wait = nil, longestSleep
+		due, wait = nil, math.MaxInt64 // with no timer, only a signal wakes it
 		return timers.Scan(r, store.Span{}, func(_ string, t timer) bool {
 			if left := time.Until(t.Due); left > 0 {
-				wait = min(wait, left)
+				wait = min(longestSleep, left)
 				return false
 			}
 			due = append(due, t)
