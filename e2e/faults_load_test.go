@@ -157,15 +157,16 @@ func (l *load) play(number int) {
 	defer cancel()
 	var call client.Call
 	var answered time.Time
+	patience := time.Second
 	for call.ID == "" || !call.Status.Final() {
 		agent := place.agents[random.IntN(len(l.bots))]
 		prompt, asked := l.prompt(place, id)
-		// Discord loses what is pressed while no replica is connected, so people try again.
-		if asked && time.Since(answered) > time.Second {
+		// Discord loses what is pressed while no replica is connected, so people try again, ever less often.
+		if asked && time.Since(answered) > patience {
 			if answered.IsZero() && !f.mustNotRun() {
 				l.noteYes(id)
 			}
-			answered = time.Now()
+			answered, patience = time.Now(), 2*patience
 			answer(ctx, agent, place, prompt, id, f)
 		}
 		var now client.Call
@@ -181,7 +182,8 @@ func (l *load) play(number int) {
 		refusal, refused := errors.AsType[*client.Error](err)
 		switch {
 		case ctx.Err() != nil || refused && refusal.StatusCode != http.StatusServiceUnavailable:
-			l.t.Errorf("%s (%s, %s) never ended: it was %q, %s; then %v", id, f, place.service.Name(), call.Status, call.Reason, err)
+			l.t.Errorf("%s (%s, %s) never ended: it was %q, %s; last answered at %v; then %v",
+				id, f, place.service.Name(), call.Status, call.Reason, answered, err)
 			return
 		case err != nil:
 			time.Sleep(50 * time.Millisecond)
