@@ -3,22 +3,14 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 )
 
-const (
-	// longPoll stays under the idle limit of common proxies.
-	longPoll = 50 * time.Second
-	// restartPatience is how long Dispatch and Await wait for a daemon that has gone away.
-	restartPatience = 2 * time.Minute
-)
+// longPoll stays under the idle limit of common proxies.
+const longPoll = 50 * time.Second
 
 func callPath(id string) string { return "/v1/calls/" + url.PathEscape(id) }
 
@@ -48,15 +40,17 @@ func (c *Client) Dispatch(ctx context.Context, request Request) (Call, error) {
 	if request.ID == "" {
 		request.ID = strings.ToLower(rand.Text()[:20])
 	}
-	submit := func() (Call, error) { return c.Submit(ctx, request, longPoll) }
-	call, err := submit()
-	// A daemon that was never there is reported at once.
-	if passing(err) && !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.ENOENT) {
-		call, err = outlast(ctx, submit)
-	}
-	if err == nil && !call.Status.Final() {
-		call, err = c.Await(ctx, request.ID)
-	}
+	var call Call
+	var accepted bool
+	err := Outlast(ctx, func() (done bool, err error) {
+		if accepted {
+			call, err = c.Get(ctx, request.ID, longPoll)
+		} else {
+			call, err = c.Submit(ctx, request, longPoll)
+			accepted = err == nil
+		}
+		return call.Status.Final(), err
+	})
 	if err != nil && ctx.Err() != nil {
 		farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
@@ -66,28 +60,12 @@ func (c *Client) Dispatch(ctx context.Context, request Request) (Call, error) {
 }
 
 // Await returns a call once it is final.
-func (c *Client) Await(ctx context.Context, id string) (Call, error) {
-	for {
-		call, err := outlast(ctx, func() (Call, error) { return c.Get(ctx, id, longPoll) })
-		if err != nil || call.Status.Final() {
-			return call, err
-		}
-	}
-}
-
-func passing(err error) bool {
-	refusal, refused := errors.AsType[*Error](err)
-	return errors.Is(err, ErrUnreachable) || refused && refusal.StatusCode >= http.StatusBadGateway
-}
-
-func outlast(ctx context.Context, attempt func() (Call, error)) (Call, error) {
-	return backoff.Retry(ctx, func() (Call, error) {
-		call, err := attempt()
-		if err != nil && !passing(err) {
-			err = backoff.Permanent(err)
-		}
-		return call, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(restartPatience))
+func (c *Client) Await(ctx context.Context, id string) (call Call, err error) {
+	err = Outlast(ctx, func() (done bool, err error) {
+		call, err = c.Get(ctx, id, longPoll)
+		return call.Status.Final(), err
+	})
+	return call, err
 }
 
 // Tighten starts a session, or lowers the budgets and narrows the lanes of one.

@@ -128,7 +128,9 @@ func TestSessionCoversWhatThePromptNames(t *testing.T) {
 	bot.Approve(commit(0), testbed.Session)
 	bot.Restart()
 	for n := range 20 {
-		bot.Do(commit(n+1), tool.Done)
+		if result := bot.Do(commit(n+1), tool.Done).Result; result.ExitCode != 0 {
+			t.Errorf("commit %d: %+v", n+1, result)
+		}
 	}
 	if got := onHost(t, bot, "git log --format=%an | uniq -c | tr -s ' '"); got != " 22 Test User\n" {
 		t.Errorf("the log has %q", got)

@@ -462,3 +462,16 @@ func TestHookSandboxHoldsARegisteredProjectToItself(t *testing.T) {
 	}
 	h.with(hookFields{"cwd": bot.Workspace}).bash("true").blocked("not a directory inside the workspace")
 }
+
+func TestClaudeCodesGrepAsksOnlyIfItWouldReadASecret(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{".gitignore": ".env\n", ".env": "KEY=1\n", "a.go": "KEY\n"}})
+	initRepository(t, bot)
+	claude := installHook(bot, claudeHost, bot.Workspace)
+	for _, glob := range []string{"", "*.go", "**/*.{go,md} *.txt,*.py"} {
+		claude.use("Grep", hookFields{"pattern": "KEY", "glob": glob}).allowed()
+	}
+	for _, glob := range []string{"*", "*.go,.e*", "*env", "!*.go", "**"} {
+		testbed.Contains(t, claude.use("Grep", hookFields{"pattern": "KEY", "glob": glob}).refused(), ".env")
+	}
+}

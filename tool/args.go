@@ -23,6 +23,10 @@ type Args struct {
 	NewString  string `json:"new_string,omitempty"`
 	ReplaceAll bool   `json:"replace_all,omitempty"`
 	Pattern    string `json:"pattern,omitempty"`
+	// Ripgrep is set for a Grep that the agent's host hands to ripgrep, which
+	// leaves out ignored files unless one of Globs takes them in.
+	Ripgrep bool     `json:"ripgrep,omitempty"`
+	Globs   []string `json:"globs,omitempty"`
 	// Offset is the first line to read, from 1; Limit is how many.
 	Offset int `json:"offset,omitempty"`
 	Limit  int `json:"limit,omitempty"`
@@ -157,7 +161,7 @@ func (a Args) JSON(name string) json.RawMessage {
 	for _, field := range signatures[name].required {
 		fields[field] = json.RawMessage(`""`)
 	}
-	a.Foreign = nil
+	a.Foreign, a.Ripgrep, a.Globs = nil, false, nil
 	// Strings, numbers and raw JSON cannot fail to encode.
 	set, _ := json.Marshal(a)
 	_ = json.Unmarshal(set, &fields)

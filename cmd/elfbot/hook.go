@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"elfbot/client"
-	"elfbot/internal/api"
 	"elfbot/internal/config"
 	"elfbot/internal/hook"
 	"elfbot/internal/hook/relay"
@@ -122,7 +121,7 @@ func hookResultCommand(g *globals) *cobra.Command {
 
 // collect returns a call once it is final, across restarts of the daemon.
 func collect(ctx context.Context, bot *client.Client, path string) (call client.Call, err error) {
-	err = api.Outlast(ctx, func() (bool, error) {
+	err = client.Outlast(ctx, func() (bool, error) {
 		err := bot.Do(ctx, http.MethodGet, path+"?wait=50s", nil, &call)
 		return call.Status.Final(), err
 	})

@@ -26,7 +26,7 @@ import (
 )
 
 // Name is the agent under which its calls are made.
-const Name = "assistant"
+const Name = team.AssistantAgent
 
 var (
 	// ErrBusy refuses a request in a place where another is being worked on.

@@ -41,6 +41,8 @@ func bodyOf(question gate.Question) (body, syntax string) {
 	switch call := question.Call; {
 	case question.Proposal != nil:
 		return "", ""
+	case call.Tool == tool.Patch:
+		return call.Args.Command, "diff"
 	case call.Args.Command != "":
 		return call.Args.Command, "sh"
 	case call.Args.Foreign != nil:
@@ -84,7 +86,7 @@ func (v promptView) titleKey() string {
 		return "prompt_title_changes"
 	case name == tool.Bash:
 		return "prompt_title_command"
-	case name == tool.Write || name == tool.Edit:
+	case name == tool.Write || name == tool.Edit || name == tool.Patch:
 		return "prompt_title_edit"
 	}
 	return "prompt_title_tool"

@@ -30,14 +30,28 @@ func (claudeCode) use(e *event) use {
 		return e.edit(e.text("file_path"), e.flag("replace_all"))
 	case "LS":
 		return use{tool: tool.ListDir, args: tool.Args{Path: e.text("path")}}
-	case "Glob", "Grep":
-		return use{tool: e.Tool, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path")}}
+	case "Glob":
+		return use{tool: tool.Glob, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path")}}
+	case "Grep":
+		return use{tool: tool.Grep, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path"), Ripgrep: true, Globs: splitGlobs(e.text("glob"))}}
 	case "TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "TaskOutput", "TaskStop", "BashOutput", "KillShell",
 		"EnterPlanMode", "ExitPlanMode", "AskUserQuestion", "ProposeGoal", "ToolSearch", "ListAgents", "ReportFindings", "StructuredOutput",
 		"ScheduleWakeup", "CronList", "ReadNotifications", "ListMcpResourcesTool":
 		return use{}
 	}
 	return e.foreign(e.Tool)
+}
+
+// splitGlobs cuts at spaces and, in a word without braces, at commas.
+func splitGlobs(text string) (globs []string) {
+	for word := range strings.FieldsSeq(text) {
+		if strings.Contains(word, "{") && strings.Contains(word, "}") {
+			globs = append(globs, word)
+		} else {
+			globs = append(globs, strings.FieldsFunc(word, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	return globs
 }
 
 // scratch finds the host's directory from its transcript, which is

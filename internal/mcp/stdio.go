@@ -10,7 +10,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"elfbot/client"
-	"elfbot/internal/api"
 	"elfbot/tool"
 )
 
@@ -70,7 +69,7 @@ func (l Link) use(ctx context.Context, use Use) (reply Reply, err error) {
 // Poll repeats a request that waits on the daemon until it is done, or has waited for patience in all.
 func Poll(ctx context.Context, patience time.Duration, request func(wait time.Duration) (done bool, err error)) error {
 	deadline := time.Now().Add(patience)
-	return api.Outlast(ctx, func() (bool, error) {
+	return client.Outlast(ctx, func() (bool, error) {
 		done, err := request(min(max(time.Until(deadline), 0), DefaultPatience))
 		return done || !time.Now().Before(deadline), err
 	})

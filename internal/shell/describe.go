@@ -65,7 +65,7 @@ func Describe(call *tool.Call, place *Place) tool.Facts {
 	case tool.ListDir:
 		use.touch(args.Path, tool.AccessList, nil)
 	case tool.Grep:
-		use.touch(args.Path, tool.AccessRead, &tool.Tree{})
+		use.touch(args.Path, tool.AccessRead, searchedTree(args))
 	case tool.Glob:
 		use.glob(args.Path, args.Pattern)
 	case tool.Patch:

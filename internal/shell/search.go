@@ -1,6 +1,10 @@
 package shell
 
-import "strings"
+import (
+	"strings"
+
+	"elfbot/tool"
+)
 
 // ripgrep takes in a hidden file if it is of a type that was asked for.
 func (r *run) ripgrep() {
@@ -75,4 +79,16 @@ func (r *run) listMatches() {
 		}
 	}
 	r.a.output = stream{files: &fileSet{starts: starts, dirs: r.st.dirs, tree: *tree, plain: true}}
+}
+
+// searchedTree is what the Grep tool takes in. A glob that may match anything leaves it all.
+func searchedTree(args *tool.Args) *tool.Tree {
+	r := run{}
+	r.tree.SkipsIgnored = args.Ripgrep && len(args.Globs) == 0
+	for _, glob := range args.Globs {
+		if r.only(word{text: glob}); r.has(traitBroad) || strings.HasPrefix(glob, "!") {
+			return &tool.Tree{}
+		}
+	}
+	return &tool.Tree{Only: r.tree.Only, SkipsIgnored: r.tree.SkipsIgnored}
 }

@@ -16,6 +16,8 @@ const (
 	LocalAgent = "local"
 	// ChatAgent is the agent under which people's own commands are dispatched.
 	ChatAgent = "chat"
+	// AssistantAgent is the built-in agent.
+	AssistantAgent = "assistant"
 )
 
 // ErrUnknownToken is returned for a token that belongs to no agent.
@@ -72,7 +74,7 @@ func (d *Directory) placed(ctx context.Context, db store.Store, agent Agent) (Ag
 // Validate reports the first wrong key.
 func (a Agent) Validate() error {
 	switch {
-	case a.Name == LocalAgent || a.Name == ChatAgent:
+	case a.Name == LocalAgent || a.Name == ChatAgent || a.Name == AssistantAgent:
 		return fmt.Errorf("the name %q is elfbot's own; choose another", a.Name)
 	case a.Token == "" && a.TokenEnv == "":
 		return tool.BadField("token", "is missing; set token, or name a variable in token_env")

@@ -1,4 +1,4 @@
-package api
+package client
 
 import (
 	"context"
@@ -7,19 +7,17 @@ import (
 	"net/http"
 	"syscall"
 	"time"
-
-	"elfbot/client"
 )
 
-// Outlast repeats a client's request until it is done, across restarts of the
-// daemon. A daemon that was never there is reported at once.
+// Outlast repeats a request until it is done, across restarts of the daemon,
+// for up to two minutes each. A daemon that was never there is reported at once.
 func Outlast(ctx context.Context, request func() (done bool, err error)) error {
 	const restartPatience, pause = 2 * time.Minute, 200 * time.Millisecond
 	var lost time.Time
 	for first := true; ; first = false {
 		done, err := request()
-		refusal, refused := errors.AsType[*client.Error](err)
-		passing := errors.Is(err, client.ErrUnreachable) || refused && refusal.StatusCode >= http.StatusBadGateway
+		refusal, refused := errors.AsType[*Error](err)
+		passing := errors.Is(err, ErrUnreachable) || refused && refusal.StatusCode >= http.StatusBadGateway
 		absent := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 		switch {
 		case err == nil && done:
