@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"elfbot/client"
+	"elfbot/internal/database/pgtest"
 	"elfbot/internal/doctor"
 	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/testbed"
@@ -129,4 +130,17 @@ func TestDoctorFindsAHookThatNoLongerGates(t *testing.T) {
 	exits(b, 0, "hook", "install", "cursor")
 	b.Write(".cursor/hooks.json", strings.Replace(b.Read(".cursor/hooks.json"), "elfbot.sock", "other.sock", 1))
 	testbed.Contains(t, diagnosed(b), "other.sock")
+}
+
+func TestDoctorSignsInToEachDatabase(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t, "fsync=off")
+	admin := server.URL("postgres")
+	pgtest.Run(t, admin, "CREATE ROLE plain LOGIN PASSWORD 'hunter2hunter2'")
+	b := testbed.New(t, testbed.Options{Sections: fmt.Sprintf(
+		"[databases]\ngood.url = %q\nplain.url = %q\nwrong.url = %q\nbare = { url = %[1]q, bin_dir = '/nowhere' }",
+		admin, server.URLAs("plain", "hunter2hunter2", "postgres"), server.URLAs("postgres", "hunter2hunter2", "postgres"))})
+	found := diagnosed(b)
+	testbed.Contains(t, found, "ok database good", "fail database plain: the role", "fail database wrong", "check bin_dir")
+	testbed.Lacks(t, found+exits(b, 0, "config", "check", "--json"), "hunter2")
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"elfbot/internal/audit"
@@ -85,6 +87,9 @@ func checks(c *config.Config, condition records.Condition, scratch string) (all 
 	}
 	assistant, _ := c.AssistantConnection() // Prepare has reported the error
 	all = append(all, doctor.Guardian(c.Guardian), doctor.Assistant(assistant, c.Assistant.Timeout.Std()), doctor.Hooks(c.DataDir, c.Home))
+	for _, name := range slices.Sorted(maps.Keys(c.Databases)) {
+		all = append(all, doctor.Database(name, *c.Databases[name]))
+	}
 	if scratch != "" {
 		host := SandboxHost(c, nil, quiet)
 		host.StateDir = scratch
