@@ -100,7 +100,7 @@ func (s Server) validate() error {
 }
 
 func (c *Config) validate(connected []string) error {
-	if err := c.Rules.Validate(); err != nil {
+	if err := c.Rules.Validate(); err != nil { //nolint:staticcheck // c.Validate would read as the whole config
 		return err // each channel would repeat it
 	}
 	problems := []error{
