@@ -3,7 +3,9 @@ package bench
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -81,21 +83,21 @@ func project(bot *testbed.Bot, files int) {
 func BenchmarkBashCall(b *testing.B) {
 	testbed.Need(b, "bwrap")
 	onBothStores(b, func(b *testing.B, options testbed.Options) {
-		// Off the allow list, even /bin/true is rehearsed.
-		options.Channel += `autonomy.allowed_commands = ["echo"]`
 		bot := testbed.New(b, options)
 		project(bot, 500)
+		// The policy knows that true only reads, so it is rehearsed only under another name.
+		must(b, os.Symlink("/bin/true", filepath.Join(bot.Workspace, "true")))
 		bot.Start()
-		if call := bot.Do(client.Bash("/bin/true"), tool.Done); call.Effects == nil {
+		if call := bot.Do(client.Bash("./true"), tool.Done); call.Effects == nil {
 			b.Fatal("the call was not rehearsed")
 		}
-		bwrap := strings.Fields("--unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --bind " +
-			bot.Workspace + " " + bot.Workspace + " /bin/bash -c true")
+		bwrap := strings.Fields("--chdir " + bot.Workspace + " --unshare-all --die-with-parent --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp --bind " +
+			bot.Workspace + " " + bot.Workspace + " /bin/bash -c ./true")
 		sideBySide(b, 50*time.Millisecond,
 			process(b, "bare-bwrap", func() *exec.Cmd { return exec.Command("bwrap", bwrap...) }),
-			calling(b, "http-rehearsed", bot.Client, client.Bash("/bin/true"), tool.Done),
-			calling(b, "http-read-only", bot.Client, client.Bash("echo"), tool.Done),
-			process(b, "elfbot-run", func() *exec.Cmd { return bot.Command("run", "/bin/true") }))
+			calling(b, "http-rehearsed", bot.Client, client.Bash("./true"), tool.Done),
+			calling(b, "http-read-only", bot.Client, client.Bash("true"), tool.Done),
+			process(b, "elfbot-run", func() *exec.Cmd { return bot.Command("run", "true") }))
 	})
 }
 
