@@ -2,11 +2,11 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
+
+	"elfbot/tool"
 )
 
 // longPoll stays under the idle limit of common proxies.
@@ -38,7 +38,7 @@ func (c *Client) Cancel(ctx context.Context, id string) (call Call, err error) {
 // take, and across restarts of the daemon. If ctx ends first, it cancels the call.
 func (c *Client) Dispatch(ctx context.Context, request Request) (Call, error) {
 	if request.ID == "" {
-		request.ID = strings.ToLower(rand.Text()[:20])
+		request.ID = tool.NewID()
 	}
 	var call Call
 	var accepted bool

@@ -4,7 +4,10 @@ package tool
 
 import (
 	"cmp"
+	"crypto/rand"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The tools that elfbot understands and can run. Any other name is a foreign
@@ -41,6 +44,12 @@ type Call struct {
 	Execute bool `json:"execute"`
 	// Requester is the person on whose word the call is made, if there is one.
 	Requester Person `json:"requester,omitzero"`
+}
+
+// NewID returns an id for a call. Later ids sort higher, which keeps a store's
+// writes on a few pages however many calls it holds.
+func NewID() string {
+	return strconv.FormatInt(time.Now().UnixMilli(), 36) + strings.ToLower(rand.Text()[:14])
 }
 
 // Subject is what the call is about: its command, path, pattern or arguments.

@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// maxDays is the first count that does not fit the 15 bits that days are read with.
+	maxDays = 1 << 15
+)
 
 // Duration is a time.Duration written as people do: "90s", "5m", "2d", "1d12h".
 type Duration time.Duration
@@ -28,7 +32,7 @@ func ParseDuration(text string) (Duration, error) {
 		}
 	}
 	part, err := time.ParseDuration(rest)
-	if err != nil || part < 0 || total+part < 0 {
+	if err != nil || part < 0 || total+part < 0 || total+part >= maxDays*day {
 		return 0, bad
 	}
 	return Duration(total + part), nil

@@ -12,8 +12,7 @@ func FuzzADurationReadsBackAsWritten(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		first, err := ParseDuration(text)
-		// A count of days has 15 bits.
-		if err != nil || first.Std() >= 1<<15*day {
+		if err != nil {
 			return
 		}
 		if again, err := ParseDuration(first.String()); first < 0 || again != first || err != nil {

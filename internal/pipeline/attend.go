@@ -64,7 +64,6 @@ func summon(tx store.Tx, record *Record) error {
 	tx.Signal(inboxTopic(record.Node))
 	// Each summons has a key of its own, so that clearing one cannot clear a later one.
 	return inboxes.Put(tx, store.Key(record.Node, rand.Text()[:12]), record.Key())
-
 }
 
 // attend does, in the background, whatever the stored call needs of this node.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
@@ -13,12 +13,15 @@ import (
 
 // rehearse runs a command on a layer over the workspace, and measures what it did.
 func (t *trip) rehearse(ctx context.Context) {
-	id := newLayerID()
+	id := tool.NewID()
 	result, report, err := t.onLayer(ctx, id)
 	if err != nil {
 		t.Layers.Discard(id)
 		t.abort(ctx, tool.LayerRehearsal, err)
 		return
+	}
+	for _, note := range report.Notes {
+		result.Stderr += "elfbot: " + note + "\n"
 	}
 	t.record.Result = &result
 	t.hold(id, report, true)
@@ -51,7 +54,7 @@ func (t *trip) hold(id string, report rehearsal.Report, rehearsed bool) {
 
 // stage works out what a Write or an Edit would change, and changes nothing.
 func (t *trip) stage(context.Context) {
-	call, id := t.record.Call, newLayerID()
+	call, id := t.record.Call, tool.NewID()
 	report, err := t.plan(id)
 	switch {
 	case err == nil:
@@ -66,7 +69,7 @@ func (t *trip) stage(context.Context) {
 		// The agent's host may manage what elfbot cannot, so people see the edit as it was asked for.
 		t.Layers.Discard(id)
 		t.record.Change = &Change{Effects: tool.Effects{Class: tool.ClassMutating}}
-		t.diff = udiff.Unified(call.Args.Path, call.Args.Path, call.Args.OldString+"\n", call.Args.NewString+call.Args.Content+"\n")
+		t.diff = string(diff.Diff(call.Args.Path, []byte(call.Args.OldString+"\n"), call.Args.Path, []byte(call.Args.NewString+call.Args.Content+"\n")))
 	}
 }
 

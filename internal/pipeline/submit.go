@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -30,7 +29,7 @@ func (p *Pipeline) Submit(ctx context.Context, request Request) (Record, error) 
 	call := &request.Call
 	call.Session = cmp.Or(call.Session, DefaultSession)
 	if call.ID == "" {
-		call.ID = strings.ToLower(rand.Text()[:20])
+		call.ID = tool.NewID()
 	}
 	call.Execute = call.Execute && (tool.Builtin(call.Tool) || p.Extensions[call.Tool] != nil)
 	if err := validate(*call); err != nil {

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -170,5 +169,3 @@ func (t *trip) origin(root string) rehearsal.Origin {
 	}
 	return origin
 }
-
-func newLayerID() string { return strings.ToLower(rand.Text()[:20]) }
