@@ -100,6 +100,15 @@ func TestScope(t *testing.T) {
 	}
 }
 
+func TestHookedAgentsNamesForSensitiveToolsAreReviewed(t *testing.T) {
+	g := start(t, fake.New(t), nil)
+	for _, name := range []string{tool.Patch, "MultiEdit", "NotebookEdit", "Delete", "PowerShell", "Task"} {
+		if !g.Covers(tool.Call{Tool: name}, false) {
+			t.Errorf("%s is not reviewed", name)
+		}
+	}
+}
+
 func TestOnlyTheSameHarmlessCallIsCached(t *testing.T) {
 	server := fake.New(t)
 	g := start(t, server, nil)

@@ -26,8 +26,15 @@ type rating struct {
 	view string
 }
 
-// subAgent is the tool with which an agent hands a task to another.
-const subAgent = "Agent"
+// sensitive reports whether a tool runs commands, changes files or starts a
+// sub-agent, under elfbot's name for that or a hooked agent's.
+func sensitive(name string) bool {
+	switch name {
+	case tool.Bash, "PowerShell", tool.Write, tool.Edit, tool.Patch, "MultiEdit", "NotebookEdit", "Delete", "Agent", "Task":
+		return true
+	}
+	return false
+}
 
 // Covers reports whether a call is to be reviewed. readOnly says that it
 // provably only reads.
@@ -38,7 +45,7 @@ func (g *Guardian) Covers(call tool.Call, readOnly bool) bool {
 	case Strict:
 		return true
 	}
-	return !readOnly && (call.Tool == tool.Bash || call.Tool == tool.Write || call.Tool == tool.Edit || call.Tool == subAgent)
+	return !readOnly && sensitive(call.Tool)
 }
 
 // Review rates a call that the guardian Covers, within the timeout. language
