@@ -37,7 +37,8 @@ func TestARoleIsGivenOnlyBySomeoneWhoOutranksIt(t *testing.T) {
 		c.send(teamOwner, "/role 444 owner", "owner")
 		c.send(teamOwner, "/role 100 member", "member")
 		c.refused(teamSecond, "/role 444 reset", "last owner")
-		c.recorded("role_changed role "+options.Platform+":999 111", "access_refused role_last_owner", "access_refused role_outranked")
+		c.recorded("role_changed role "+options.Platform+":999 111", "access_refused role_last_owner", "access_refused role_outranked",
+			"user_created role "+options.Platform+":999 111", "user_deleted role "+options.Platform+":999 111")
 	})
 }
 
@@ -61,6 +62,18 @@ func TestDiscordRolesMapToRoles(t *testing.T) {
 	c.send(testbed.Admin, "/role <@100> blocked", "discord:100 now has")
 	c.send(teamOwner, "/role <@!999> admin", "discord:999 now has")
 	c.refused(teamOwner, "/role <@&70> member", "last owner")
+}
+
+func TestABlockedDiscordRoleCannotBeShedInADirectChat(t *testing.T) {
+	t.Parallel()
+	c := startCrew(t, testbed.Options{Platform: "discord", Channel: "owners = [100]\nblocked = [\"role:71\"]"})
+	c.Service.(*discordfake.Server).SetRoles(testbed.Admin, "71")
+	c.refused(testbed.Admin, "/allow make", "may not")
+	direct := c.Service.AddDirect(testbed.Admin)
+	c.privately(testbed.Admin, "may not", func() { c.Service.Command(direct, testbed.Admin, "/allow make") })
+	direct = c.Service.AddDirect(teamOwner)
+	c.Service.Command(direct, teamOwner, "/allow make")
+	c.AwaitPost(direct, "is on the allow list")
 }
 
 func TestAnswerersSaysWhoMayAnswerARequest(t *testing.T) {

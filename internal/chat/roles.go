@@ -45,12 +45,23 @@ func (t *turn) appoint(ctx context.Context, args string) (response channels.Resp
 			response = t.reply(t.say.Text("role_done", key, now.String(), was.String()))
 			event := t.auditEvent(audit.RoleChanged, "role", key)
 			event.Detail = was.String() + " to " + now.String()
-			return t.Audit.Append(tx, event)
+			return t.recordRole(tx, event, was, now)
 		}
 		response = t.whisper(t.say.Text(refusal))
 		return t.Audit.Append(tx, t.auditEvent(audit.AccessRefused, refusal, "/role "+key+" "+words[1]))
 	})
 	return response, err
+}
+
+// recordRole adds a second record where a change lets someone in or shuts them out.
+func (t *turn) recordRole(tx store.Tx, event audit.Event, was, now team.Role) error {
+	if err := t.Audit.Append(tx, event); err != nil || (was >= team.Member) == (now >= team.Member) {
+		return err
+	}
+	if event.Type = audit.UserDeleted; now >= team.Member {
+		event.Type = audit.UserCreated
+	}
+	return t.Audit.Append(tx, event)
 }
 
 func (t *turn) people() listing {

@@ -57,7 +57,7 @@ func (t *turn) findChannel(r store.Reader) error {
 			return err
 		}
 		for _, channel := range slices.Concat([]*team.Channel{fallback}, all) {
-			if !slices.ContainsFunc(t.within, named(channel.Name)) && channel.RoleOf(t.from) != team.Stranger {
+			if !slices.ContainsFunc(t.within, named(channel.Name)) && channel.Reachable(t.from) {
 				t.within = append(slices.Clip(t.within), channel)
 			}
 		}

@@ -103,6 +103,21 @@ func (c *Channel) roleOf(voter gate.Voter, ignored map[string]bool) Role {
 	return best
 }
 
+// Reachable reports whether a person may act on the channel from elsewhere,
+// where their Discord roles do not show. One of those might be blocked.
+func (c *Channel) Reachable(voter gate.Voter) bool {
+	role := c.RoleOf(voter)
+	if role == Stranger || role == Owner || voter.Platform != Discord {
+		return role != Stranger
+	}
+	for key, role := range c.Roles {
+		if role == Blocked && strings.HasPrefix(key, groupPrefix) {
+			return false
+		}
+	}
+	return true
+}
+
 // groupPrefix begins the key of a Discord role.
 const groupPrefix = "role:"
 
