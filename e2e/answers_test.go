@@ -8,6 +8,7 @@ import (
 	"elfbot/client"
 	"elfbot/internal/fake"
 	"elfbot/internal/fake/discordfake"
+	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/fake/telegramfake"
 	"elfbot/internal/testbed"
 	"elfbot/tool"
@@ -86,7 +87,7 @@ func TestABareWordAmongSeveralPromptsAsksWhich(t *testing.T) {
 		bot := testbed.Start(t, options)
 		first, second := bot.Ask(appendLine("a")), bot.Ask(appendLine("b"))
 		bot.Say(testbed.Approver, "y")
-		testbed.Contains(t, bot.AwaitPost(bot.Chat, "Which one").Text, first.Code, second.Code)
+		testbed.Contains(t, bot.AwaitPost(bot.Chat, "Which one").Text, "y "+first.Code, "n "+first.Code, second.Code)
 		stillPending(t, bot, first, second)
 
 		// A word sent twice must not spill over to the prompt that is left.
@@ -234,4 +235,18 @@ func TestATokenAndPairAreAllTheSetUp(t *testing.T) {
 func decideOnly(request client.Request) client.Request {
 	request.Execute = new(false)
 	return request
+}
+
+func TestAYesToTheAgentsQuestionDoesNotReachAnOlderPrompt(t *testing.T) {
+	t.Parallel()
+	bot := startAssisted(t, testbed.Options{Direct: true}, "")
+	prompt := bot.Ask(appendLine("x"))
+	bot.model.Script(openaifake.Text("Shall I explain the tests too?"))
+	bot.Say(testbed.Approver, "what does this project do")
+	bot.AwaitPost(bot.Chat, "Shall I explain")
+	bot.Say(testbed.Approver, "yes")
+	bot.AwaitPost(bot.Chat, "Is that for this prompt?")
+	stillPending(t, bot.Bot, prompt)
+	bot.Reply(prompt, testbed.Approver, "yes")
+	bot.Expect(prompt.Call, tool.Done)
 }

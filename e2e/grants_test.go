@@ -96,6 +96,7 @@ func TestAlwaysCanBeLimitedInTime(t *testing.T) {
 
 func TestWithPermanentGrantsOffAlwaysIsNotOfferedOrStored(t *testing.T) {
 	testbed.OnBothPlatforms(t, func(t *testing.T, options testbed.Options) {
+		options.Direct = true // where the prompt lists the words to type
 		bot := testbed.Start(t, options)
 		earlier := client.Bash("git commit -m earlier")
 		bot.Approve(earlier, testbed.Always)
@@ -108,6 +109,7 @@ func TestWithPermanentGrantsOffAlwaysIsNotOfferedOrStored(t *testing.T) {
 		if labels(prompt) != "Yes No Session" {
 			t.Errorf("buttons: %s", labels(prompt))
 		}
+		testbed.Lacks(t, prompt.Text, "always", "Always")
 		bot.Reply(prompt, testbed.Approver, "always")
 		bot.AwaitPost(bot.Chat, "switched off")
 		bot.Press(prompt, testbed.Approver, testbed.Yes)

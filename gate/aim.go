@@ -116,7 +116,7 @@ func (g *Gate) aimBare(r store.Reader, remark Remark) (Aim, error) {
 		return Aim{}, nil
 	}
 	posting := theirs[0].Posting(remark.Place)
-	if len(theirs) > 1 || !remark.follows(posting, here) || overheard && !remark.uninterrupted(posting) {
+	if len(theirs) > 1 || posting.TalkedOver || !remark.follows(posting, here) || overheard && !remark.uninterrupted(posting) {
 		return Aim{Kind: Unclear, Prompts: theirs}, nil
 	}
 	return Aim{Kind: AtOne, Prompts: theirs}, nil
@@ -139,11 +139,7 @@ func (remark Remark) uninterrupted(posting *Posting) bool {
 
 // Interrupts returns the open prompts in a place for which it is news that speaker has spoken.
 func (g *Gate) Interrupts(r store.Reader, place Place, speaker string) ([]Prompt, error) {
-	here, _, err := boards.Get(r, place.key())
-	if err != nil {
-		return nil, err
-	}
-	open, err := g.all(r, here.Open)
+	open, err := g.openIn(r, place)
 	return slices.DeleteFunc(open, func(prompt Prompt) bool {
 		speakers := prompt.Posting(place).Speakers
 		return len(speakers) == 2 || slices.Contains(speakers, speaker)
@@ -161,4 +157,23 @@ func (g *Gate) Heard(tx store.Tx, place Place, speaker string, message channels.
 		}
 	}
 	return err
+}
+
+// TalkOver notes that the bot is about to say something in a place that may
+// itself invite a yes. No bare word then reaches the prompts that are open there.
+func (g *Gate) TalkOver(tx store.Tx, place Place) error {
+	open, err := g.openIn(tx, place)
+	for _, prompt := range open {
+		prompt.Posting(place).TalkedOver = true
+		err = errors.Join(err, prompts.Put(tx, prompt.ID, prompt))
+	}
+	return err
+}
+
+func (g *Gate) openIn(r store.Reader, place Place) ([]Prompt, error) {
+	here, _, err := boards.Get(r, place.key())
+	if err != nil {
+		return nil, err
+	}
+	return g.all(r, here.Open)
 }

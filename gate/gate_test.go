@@ -227,3 +227,26 @@ func TestRequiringACodeVoidsEarlierAnswersAndGrantsThatHadNone(t *testing.T) {
 		}
 	}
 }
+
+func TestAPromptThatNobodyPostsIsGivenUpButNotForDowntime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, storetest.Embedded(t))
+		r.settings.MaxPending, r.settings.Timeout = 1, tool.Duration(time.Hour)
+		ask := func(tx store.Tx) (string, error) {
+			return r.Ask(tx, gate.Terms{Channel: "ops"}, gate.Question{}, []gate.Place{place})
+		}
+		stuck, next := in(r, ask), in(r, ask)
+		pass(time.Hour)
+		r.keepTime()
+		if pass(14 * time.Minute); r.prompt(stuck).State != gate.Open {
+			t.Fatalf("after the downtime the prompt is %+v", r.prompt(stuck))
+		}
+		if pass(time.Minute); r.prompt(stuck).Outcome.Ending != gate.Undelivered {
+			t.Fatalf("the prompt is %+v", r.prompt(stuck))
+		}
+		in(r, func(tx store.Tx) (bool, error) { return true, r.Posted(tx, next, place, 1) })
+		if pass(59 * time.Minute); r.prompt(next).State != gate.Open {
+			t.Errorf("the prompt behind it, which was posted, is %+v", r.prompt(next))
+		}
+	})
+}

@@ -115,6 +115,7 @@ func (g *Gate) Posted(tx store.Tx, id string, place Place, message channels.Mess
 	return withPosting(tx, id, place, func(prompt *Prompt, posting *Posting) error {
 		posting.Message, posting.At = message, time.Now()
 		if prompt.State == Open && prompt.Deadline.IsZero() {
+			clearTimers(tx, *prompt)
 			prompt.Deadline = posting.At.Add(prompt.Timeout.Std())
 			if err := setTimers(tx, *prompt); err != nil {
 				return err
@@ -139,9 +140,13 @@ func (g *Gate) Unposted(tx store.Tx, id string, place Place, cause string) error
 		if prompt.State != Open || slices.ContainsFunc(prompt.Postings, func(p Posting) bool { return p.Failure == "" }) {
 			return prompts.Put(tx, id, *prompt)
 		}
-		why := tool.Decision{Layer: tool.LayerGate, Rule: "undeliverable", Subject: prompt.Channel, Detail: cause}
-		return g.close(tx, *prompt, Outcome{Ending: Undelivered, Decision: why})
+		return g.giveUp(tx, *prompt, cause)
 	})
+}
+
+func (g *Gate) giveUp(tx store.Tx, prompt Prompt, cause string) error {
+	why := tool.Decision{Layer: tool.LayerGate, Rule: "undeliverable", Subject: prompt.Channel, Detail: cause}
+	return g.close(tx, prompt, Outcome{Ending: Undelivered, Decision: why})
 }
 
 // Move follows a chat to its new id. Message ids do not carry over, so the

@@ -71,6 +71,8 @@ type Prompt struct {
 	OffersAlways bool          `json:"offers_always,omitempty"`
 	// NeedsCode is set when a yes counts only with the voter's one-time code.
 	NeedsCode bool `json:"needs_code,omitempty"`
+	// PostBy is when an open prompt is given up, if it is still posted nowhere.
+	PostBy time.Time `json:"post_by,omitzero"`
 	// Deadline is set when the prompt is first posted.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Postings []Posting `json:"postings"`
@@ -105,6 +107,8 @@ type Posting struct {
 	Reminder channels.MessageID `json:"reminder,omitempty"`
 	// Speakers holds the first two people who have spoken there since.
 	Speakers []string `json:"speakers,omitempty"`
+	// TalkedOver is set once the bot has said something there that a bare word could answer.
+	TalkedOver bool `json:"talked_over,omitempty"`
 	// Failure is why the place will not take the prompt.
 	Failure string `json:"failure,omitempty"`
 }

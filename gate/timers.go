@@ -24,13 +24,19 @@ const (
 
 	// A shorter wait gets no reminder: the prompt itself is still on the screen.
 	shortestReminded = 15 * time.Minute
+	// longestUnposted frees the slot of a prompt whose platform nobody serves,
+	// as when it has left the config or has never been reached.
+	longestUnposted = 15 * time.Minute
 )
 
 func (t timer) key() string { return store.Key(store.Ordinal(t.Due.UnixNano()), t.Prompt) }
 
 func timersOf(prompt Prompt) []timer {
-	if prompt.Deadline.IsZero() {
+	switch {
+	case prompt.Deadline.IsZero() && prompt.PostBy.IsZero():
 		return nil
+	case prompt.Deadline.IsZero():
+		return []timer{{Due: prompt.PostBy, Prompt: prompt.ID}}
 	}
 	all := []timer{{Due: prompt.Deadline, Prompt: prompt.ID}}
 	if wait := prompt.Timeout.Std(); wait >= shortestReminded {
@@ -47,6 +53,11 @@ func setTimers(tx store.Tx, prompt Prompt) error {
 	}
 	tx.Signal(timersTopic)
 	return nil
+}
+
+func awaitPosting(tx store.Tx, prompt *Prompt) error {
+	prompt.PostBy = time.Now().Add(longestUnposted)
+	return setTimers(tx, *prompt)
 }
 
 func clearTimers(tx store.Tx, prompt Prompt) {
@@ -115,6 +126,12 @@ func (g *Gate) fire(tx store.Tx, t timer) error {
 	switch {
 	case prompt.State != Open:
 		return nil
+	case prompt.Deadline.IsZero() && time.Since(t.Due).Abs() > settling:
+		// The daemon was down or asleep, so the platform has not had its chance.
+		err := awaitPosting(tx, &prompt)
+		return errors.Join(err, prompts.Put(tx, prompt.ID, prompt))
+	case prompt.Deadline.IsZero():
+		return g.giveUp(tx, prompt, "no platform took it within "+tool.Duration(longestUnposted).String())
 	case prompt.overdue():
 		return g.expire(tx, prompt)
 	case t.Reminder:

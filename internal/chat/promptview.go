@@ -203,14 +203,15 @@ func scopesText(say i18n.Language, scopes []tool.Scope) (text channels.Text) {
 
 func (v promptView) howToAnswer() channels.Text {
 	key := "prompt_answer_direct"
-	if v.room.Group {
-		key = "prompt_answer_group"
-		if !v.room.HearsAll {
-			key = "prompt_answer_reply"
-		}
-	}
-	if v.prompt.NeedsCode {
+	switch {
+	case v.prompt.NeedsCode:
 		key = "answer_needs_code"
+	case v.room.Group && v.room.HearsAll:
+		key = "prompt_answer_group"
+	case v.room.Group:
+		key = "prompt_answer_reply"
+	case !v.prompt.OffersAlways:
+		key = "prompt_answer_direct_no_always"
 	}
 	deadline := v.prompt.Deadline
 	if deadline.IsZero() {

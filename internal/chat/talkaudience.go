@@ -74,7 +74,7 @@ func (a *audience) Answer(tx store.Tx, reply llm.Reply) (err error) {
 	for _, piece := range split(text, fits) {
 		err = errors.Join(err, post(tx, letter{Place: a.place, Notice: signed(piece)}))
 	}
-	return err
+	return errors.Join(err, a.Pipeline.Gate.TalkOver(tx, a.place))
 }
 
 func progressText(say i18n.Language, steps []assistant.Step) channels.Text {
