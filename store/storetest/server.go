@@ -141,20 +141,20 @@ func (s *Server) port() string {
 	return port
 }
 
-func (s *Server) info(section string) string {
-	return s.Client.Info(context.Background(), section).Val()
+func (s *Server) replication() string {
+	return s.Client.Info(context.Background(), "replication").Val()
 }
 
 // AwaitReplicas waits until count replicas confirm writes.
 func (s *Server) AwaitReplicas(count int) {
 	s.t.Helper()
-	await(s.t, "replicas", func() bool { return strings.Count(s.info("replication"), "state=online") >= count })
+	await(s.t, "replicas", func() bool { return strings.Count(s.replication(), "state=online") >= count })
 }
 
 // Replica starts a server that follows s.
 func (s *Server) Replica() *Server {
 	s.t.Helper()
-	before := strings.Count(s.info("replication"), "state=online")
+	before := strings.Count(s.replication(), "state=online")
 	replica := Redis(s.t, "replicaof 127.0.0.1 "+s.port())
 	s.AwaitReplicas(before + 1)
 	return replica
@@ -165,7 +165,7 @@ func (s *Server) Replica() *Server {
 func (s *Server) Snapshot() *Server {
 	s.t.Helper()
 	stale := s.Replica()
-	await(s.t, "the replica to load", func() bool { return strings.Contains(stale.info("replication"), "master_link_status:up") })
+	await(s.t, "the replica to load", func() bool { return strings.Contains(stale.replication(), "master_link_status:up") })
 	if err := stale.Client.Do(context.Background(), "REPLICAOF", "NO", "ONE").Err(); err != nil {
 		s.t.Fatal(err)
 	}

@@ -153,7 +153,7 @@ func (g *ClusterGroup) Failover() {
 	old.Kill()
 	await(t, "the failover", func() bool {
 		_ = heir.Client.Do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err() // refused once it is the primary
-		return strings.Contains(heir.info("replication"), "role:master")
+		return strings.Contains(heir.replication(), "role:master")
 	})
 	g.Nodes[index], g.buses[index] = heir, bus
 	g.URL = g.Nodes[0].URL
