@@ -50,20 +50,24 @@ func codexHash(made handler, matcher *string) string {
 	}{"pre_tool_use", []normalHandler{{false, made.Command, made.Timeout, made.Type}}, matcher})))
 }
 
+// matcherOf returns the matcher of the group that holds the hook at a path, or nil.
+func (s settings) matcherOf(at path) *string {
+	if value := s.get(slices.Concat(at[:3], path{"matcher"})); value.Exists() {
+		return &value.Str
+	}
+	return nil
+}
+
 // trust vouches for elfbot's hook and nothing else, and returns what is left to the user.
 func (t Target) trust(s settings, made handler) (notes []string) {
 	at, file := t.find(s), t.codexConfigFile()
-	var matcher *string
-	if value := s.get(slices.Concat(at[:3], path{"matcher"})); value.Exists() {
-		matcher = &value.Str
-	}
 	var config codexConfig
 	text, err := readFile(file)
 	if err == nil {
 		if text = withoutTable(text, t.stateHeader(at)); text != "" {
 			text = strings.TrimSuffix(text, "\n") + "\n\n"
 		}
-		text += fmt.Sprintf("%s\ntrusted_hash = %q\n", t.stateHeader(at), codexHash(made, matcher))
+		text += fmt.Sprintf("%s\ntrusted_hash = %q\n", t.stateHeader(at), codexHash(made, s.matcherOf(at)))
 		_, err = toml.Decode(text, &config)
 	}
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -88,13 +87,9 @@ func (t Target) checkTrust(s settings, made handler) error {
 		return fmt.Errorf("%s: %w", t.codexConfigFile(), err)
 	}
 	at := t.find(s)
-	var matcher *string
-	if value := s.get(slices.Concat(at[:3], path{"matcher"})); value.Exists() {
-		matcher = &value.Str
-	}
 	for key, state := range config.Hooks.State {
 		switch {
-		case fmt.Sprintf("[hooks.state.%s]", encode(key)) != t.stateHeader(at), state.Hash != codexHash(made, matcher), state.Enabled != nil && !*state.Enabled:
+		case fmt.Sprintf("[hooks.state.%s]", encode(key)) != t.stateHeader(at), state.Hash != codexHash(made, s.matcherOf(at)), state.Enabled != nil && !*state.Enabled:
 		case config.Projects[t.Dir].Trust != "trusted":
 			return ErrUntrustedProject
 		default:

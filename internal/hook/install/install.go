@@ -102,8 +102,9 @@ func (t Target) handler(h Hook) handler {
 // find returns where elfbot's hook is in the settings, or nil.
 func (t Target) find(s settings) path {
 	isOurs := func(command string) bool {
-		return strings.Contains(command, " "+t.Host+" --project ") && strings.Contains(command, " --deadline ") ||
-			strings.HasSuffix(command, "elfbot hook "+t.Host)
+		// A line that does more than run the hook is the user's own.
+		byHand := strings.HasSuffix(command, "elfbot hook "+t.Host) && len(strings.Fields(command)) == 3 && !strings.ContainsAny(command, ";&|")
+		return byHand || strings.Contains(command, " "+t.Host+" --project ") && strings.Contains(command, " --deadline ")
 	}
 	_, list := t.layout()
 	for i, group := range s.get(list).Array() {
@@ -131,7 +132,7 @@ func (t Target) Install(h Hook) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	if installed.get(path{"disableAllHooks"}).Bool() || installed.get(path{"hooksConfig", "enabled"}).Raw == "false" {
+	if installed.hooksAreOff() {
 		report.Notes = append(report.Notes, "These settings switch all hooks off, so nothing is gated until you remove that key.")
 	}
 	switch t.Host {
@@ -148,6 +149,10 @@ func (t Target) Install(h Hook) (Report, error) {
 }
 
 func (t Target) merge(s settings, made handler) (_ settings, err error) {
+	_, list := t.layout()
+	if err := errors.Join(s.once(list[:1]), s.once(list)); err != nil {
+		return s, err
+	}
 	entry := encode(made)
 	if at := t.find(s); at != nil {
 		return s.replace(at, entry), nil
@@ -158,7 +163,6 @@ func (t Target) merge(s settings, made handler) (_ settings, err error) {
 	} else if !s.get(path{"version"}).Exists() {
 		s = s.add(nil, "version", []byte("1"))
 	}
-	_, list := t.layout()
 	if s, err = s.ensure(list[:1], "{}"); err == nil {
 		s, err = s.ensure(list, "[]")
 	}
@@ -249,10 +253,12 @@ func readFile(file string) (string, error) {
 // writeFile replaces a file in one step, and keeps its mode and any link to it.
 func writeFile(file, text string) error {
 	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(file); err == nil {
+	if _, err := os.Lstat(file); err == nil {
 		if file, err = filepath.EvalSymlinks(file); err != nil {
 			return err
 		}
+	}
+	if info, err := os.Stat(file); err == nil {
 		mode = info.Mode().Perm()
 	}
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

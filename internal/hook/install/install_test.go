@@ -51,6 +51,7 @@ func TestUninstallGivesBackTheSameBytes(t *testing.T) {
 			`{"version":1,"z":1e400,"a":"<é>"}`,
 			"\ufeff {\r\n\t\"version\": 1,\r\n\t\"hooks\": {\"Stop\": []}\r\n}\r\n",
 			"// mine\n{\n    \"version\": 1, /* one */\n    \"url\": \"http://a\", // two\n}\n",
+			`{"version": 1, "hooks": {"` + list[1] + `": [{"hooks": [{"command": "./lint.sh && elfbot hook ` + host + `"}]}]}}`,
 			`{"version": 1, "hooks": {"` + list[1] + `": [{"matcher": "Bash", "hooks": [{"command": "./lint.sh"}]}]}}`,
 		} {
 			target, file := newTarget(t, host, before)
@@ -87,7 +88,8 @@ func TestUninstallKeepsWhatWasAddedSince(t *testing.T) {
 }
 
 func TestWrongSettingsAreLeftAlone(t *testing.T) {
-	for _, before := range []string{`{"a":`, `[]`, `{"hooks": []}`, `{"hooks": {"PreToolUse": "x"}}`, `{"hooks": null}`, `// only this`} {
+	for _, before := range []string{`{"a":`, `[]`, `{"hooks": []}`, `{"hooks": {"PreToolUse": "x"}}`, `{"hooks": null}`, `// only this`,
+		`{"hooks": {}, "hooks": {}}`, `{"hooks": {"PreToolUse": [], "PreToolUse": []}}`} {
 		target, file := newTarget(t, hook.ClaudeCode, before)
 		if _, err := target.Install(sample); err == nil || !strings.Contains(err.Error(), file) || content(file) != before {
 			t.Errorf("%s: %v, and the file holds %s", before, err, content(file))
@@ -106,6 +108,13 @@ func TestALinkedFileKeepsItsLinkAndMode(t *testing.T) {
 	must(t)(target.Install(sample))
 	if info, _ := os.Stat(kept); info.Mode() != 0o600 || !strings.Contains(content(kept), "elfbot") {
 		t.Errorf("%v: %s", info.Mode(), content(kept))
+	}
+	if err := os.Remove(kept); err != nil {
+		t.Fatal(err)
+	}
+	_, err := target.Install(sample)
+	if link, _ := os.Readlink(file); err == nil || link != kept {
+		t.Errorf("a link to a missing file: %v, and it leads to %q", err, link)
 	}
 }
 

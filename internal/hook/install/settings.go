@@ -100,6 +100,21 @@ func (s settings) ensure(at path, empty string) (settings, error) {
 	return s, nil
 }
 
+// once refuses a key that is there twice: hosts read the last, and get the first.
+func (s settings) once(at path) error {
+	count := 0
+	s.get(at[:len(at)-1]).ForEach(func(key, _ gjson.Result) bool {
+		if key.Str == at[len(at)-1] {
+			count++
+		}
+		return true
+	})
+	if count > 1 {
+		return fmt.Errorf("has %q twice, and the agent reads only the last; merge the two", strings.Join(at, "."))
+	}
+	return nil
+}
+
 func (s settings) replace(at path, value []byte) settings {
 	old := s.get(at)
 	return s.splice(old.Index, old.Index+len(old.Raw), s.format(value, len(at)))
