@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"elfbot/internal/testbed"
+	"elfbot/tool"
 )
 
 type mcpArgs = map[string]any
@@ -169,6 +170,18 @@ func TestMCPNeverRunsAReissuedCallTwice(t *testing.T) {
 	})
 }
 
+func TestMCPWritesAnewOnceWaitHasDeliveredTheResult(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	c, args := mcpOverHTTP(bot, "20ms"), mcpArgs{"path": "a", "content": "wanted"}
+	id := regexp.MustCompile(`"id": "(\w+)"`).FindStringSubmatch(c.call("Write", args))[1]
+	bot.Press(bot.NextPrompt(bot.Chat), testbed.Approver, testbed.Yes)
+	bot.Expect(id, tool.Done)
+	testbed.Contains(t, c.insist("Wait", mcpArgs{"id": id}), "wrote a")
+	bot.Write("a", "changed")
+	testbed.Contains(t, c.call("Write", args), "still pending")
+}
+
 func TestMCPCallThatIsBrokenOff(t *testing.T) {
 	overBothTransports(t, testbed.Options{}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcpClient) {
 		c := connect("1m")
@@ -223,7 +236,7 @@ func TestMCPOverStdioOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
 	c := mcpOverStdio(bot, "1m")
-	for name, args := range map[string]mcpArgs{"AskApproval": {"description": "x"}, "PermissionPrompt": {"tool_name": "Deploy"}} {
+	for name, args := range map[string]mcpArgs{"AskApproval": {"description": "x <&> é\u2028"}, "PermissionPrompt": {"tool_name": "Deploy"}} {
 		result := c.start(t.Context(), name, args)
 		prompt := bot.NextPrompt(bot.Chat)
 		bot.Settle(bot.Chat, testbed.Admin)
@@ -333,5 +346,40 @@ func TestProxyRunsOnceForEachYes(t *testing.T) {
 	awaitNoPrompts(bot)
 	if testbed.Contains(t, c.call("peek", mcpArgs{"n": 1}), "still pending"); len(ran) != 1 {
 		t.Errorf("one yes ran %d calls", len(ran))
+	}
+}
+
+func TestAnEmergencyStopVoidsAYesThatWasNotCollected(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	proxy, ran := proxied(bot, "20ms")
+	clients, args := map[string]mcpClient{"peek": proxy, "AskApproval": mcpOverStdio(bot, "20ms")}, mcpArgs{"description": "x"}
+	for name, c := range clients {
+		testbed.Contains(t, c.call(name, args), "still pending")
+		prompt := bot.NextPrompt(bot.Chat)
+		bot.Press(prompt, testbed.Approver, testbed.Yes)
+		bot.AwaitEdit(prompt, "✅")
+	}
+	bot.Settle(bot.Chat, testbed.Admin)
+	bot.CLI("estop")
+	for name, c := range clients {
+		testbed.Contains(t, c.insist(name, args), "error: ", "emergency stop")
+	}
+	if len(ran) > 0 {
+		t.Errorf("%s ran during the stop", <-ran)
+	}
+}
+
+func TestAUseCannotTakeAnotherCallsResultByItsID(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Sections: "[gate]\npermission_mode = \"acceptEdits\""})
+	const write = `{"id":"a","tool":"Write","args":{"path":"a","content":"a"}}`
+	for _, use := range []struct {
+		body   string
+		status int
+	}{{write, http.StatusOK}, {write, http.StatusOK}, {`{"id":"a","tool":"AskApproval","args":{"description":"x"}}`, http.StatusConflict}} {
+		if status, raw := rawRequest(t, bot, testbed.Token, "POST", "/v1/tools/uses?wait=1m", use.body); status != use.status {
+			t.Errorf("%s: %d %s", use.body, status, raw)
+		}
 	}
 }

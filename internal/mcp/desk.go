@@ -79,18 +79,22 @@ func (d *Desk) call(ctx context.Context, agent team.Agent, use Use, patience tim
 		ID: use.ID, Agent: agent.Name, Channel: agent.Channel, Session: use.Session,
 		Tool: use.Tool, Args: args, Cwd: d.inWorkspace(agent, use.Dir), Execute: true,
 	}
+	request := pipeline.Request{Call: call, Lanes: agent.Lanes}
+	if err := d.checkID(ctx, request); err != nil {
+		return Reply{}, err
+	}
 	// Reading twice does no harm, and a fresh read is never stale.
 	var held *ticket
 	if !specs[index].ReadOnly {
 		if held, err = d.takeTicket(ctx, call); err != nil {
 			return Reply{}, err
 		}
-		call.ID = held.ID
+		call.ID, request.Call.ID = held.ID, held.ID
 	}
 	record, err := d.Pipeline.Get(ctx, pipeline.Key{Agent: call.Agent, ID: call.ID})
 	endedBefore := err == nil && record.Status.Final() && call.ID != use.ID
 	if errors.Is(err, pipeline.ErrNoCall) {
-		_, err = d.Pipeline.Submit(ctx, pipeline.Request{Call: call, Lanes: agent.Lanes})
+		_, err = d.Pipeline.Submit(ctx, request)
 	}
 	if err != nil && ctx.Err() == nil {
 		return Reply{}, err
@@ -100,6 +104,18 @@ func (d *Desk) call(ctx context.Context, agent team.Agent, use Use, patience tim
 		reply.Text = earlierResult + reply.Text
 	}
 	return reply, err
+}
+
+// checkID refuses the id of another call, whose yes would pass for this one's.
+func (d *Desk) checkID(ctx context.Context, request pipeline.Request) error {
+	_, err := d.Pipeline.Get(ctx, pipeline.Key{Agent: request.Call.Agent, ID: request.Call.ID})
+	if errors.Is(err, pipeline.ErrNoCall) {
+		return nil
+	}
+	if err == nil {
+		_, err = d.Pipeline.Submit(ctx, request) // a repeat only compares the two
+	}
+	return err
 }
 
 func (d *Desk) waitAgain(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (Reply, error) {
@@ -128,7 +144,12 @@ func (d *Desk) await(ctx context.Context, call tool.Call, held *ticket, patience
 		return Reply{}, ctx.Err()
 	}
 	if err == nil && record.Status.Final() && held != nil {
-		err = d.returnTicket(ctx, call)
+		err = d.returnTicket(ctx, held)
+	}
+	if err == nil && record.Status == tool.Done && call.Tool == (Approval{}).Spec().Name {
+		if stopped, err := d.stopOn(ctx, call.Tool); stopped.Failed || err != nil {
+			return stopped, err
+		}
 	}
 	return replyOf(&record), err
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	toolsPath = "/v1/tools"
+	stopPath  = "/v1/tools/stop"
 	usesPath  = "/v1/tools/uses"
 )
 
@@ -27,6 +28,9 @@ func (d *Desk) Routes() []api.Route {
 		{Pattern: "GET " + toolsPath, Access: api.Agents, Serve: api.Query(func(api.Request) ([]tool.Spec, error) {
 			return d.Pipeline.Specs(), nil
 		}).Doc("List the tools that elfbot can run, with the JSON Schema of each one's arguments")},
+		{Pattern: "GET " + stopPath, Access: api.Agents, Serve: api.Query(func(r api.Request) (Reply, error) {
+			return d.stopOn(r.Context(), r.URL.Query().Get("tool"))
+		}).Doc("Fail if an emergency stop holds a foreign tool; ask before acting on an earlier yes", api.Parameter{Name: "tool", Description: "The tool's name."})},
 		{Pattern: "POST " + usesPath, Access: api.Agents, Serve: api.Command(func(r api.Request, use Use) (Reply, error) {
 			patience, err := r.Wait()
 			if err != nil {

@@ -19,6 +19,8 @@ type ticket struct {
 	ID string `json:"id"`
 	// Seen is when the client last asked after the call.
 	Seen time.Time `json:"seen"`
+
+	key string
 }
 
 const tickets store.Table[ticket] = "mcp_tickets"
@@ -45,7 +47,7 @@ func (d *Desk) takeTicket(ctx context.Context, call tool.Call) (*ticket, error) 
 		if err != nil {
 			return err
 		}
-		held = ticket{ID: call.ID, Seen: time.Now()}
+		held = ticket{ID: call.ID, Seen: time.Now(), key: key}
 		if found {
 			record, err := pipeline.Load(tx, pipeline.Key{Agent: call.Agent, ID: earlier.ID})
 			if err != nil && !errors.Is(err, pipeline.ErrNoCall) {
@@ -61,30 +63,38 @@ func (d *Desk) takeTicket(ctx context.Context, call tool.Call) (*ticket, error) 
 	return &held, err
 }
 
-// withTicket runs change if the call's ticket is still out.
-func (d *Desk) withTicket(ctx context.Context, call tool.Call, change func(tx store.Tx, key string, out ticket) error) error {
-	key := ticketKey(call)
+// withTicket runs change if a ticket is still out.
+func (d *Desk) withTicket(ctx context.Context, held *ticket, change func(tx store.Tx, out ticket) error) error {
 	return d.Pipeline.Store.Update(ctx, func(tx store.Tx) error {
-		out, _, err := tickets.Get(tx, key)
-		if err != nil || out.ID != call.ID {
+		out, _, err := tickets.Get(tx, held.key)
+		if err != nil || out.ID != held.ID {
 			return err
 		}
-		return change(tx, key, out)
+		return change(tx, out)
 	})
 }
 
-// renewTicket returns nil if the call has no ticket.
+// renewTicket returns nil if the call has no ticket. It goes by the id, since
+// a finished call no longer has all the arguments that its key was made from.
 func (d *Desk) renewTicket(ctx context.Context, call tool.Call) (held *ticket, err error) {
-	err = d.withTicket(ctx, call, func(tx store.Tx, key string, _ ticket) error {
-		held = &ticket{ID: call.ID, Seen: time.Now()}
-		return tickets.Put(tx, key, *held)
+	err = d.Pipeline.Store.View(ctx, func(r store.Reader) error {
+		rows, err := tickets.List(r, store.Span{Prefix: store.Key(call.Agent, call.Session, call.Tool)}, 0)
+		for _, row := range rows {
+			if row.Value.ID == call.ID {
+				held = &ticket{ID: call.ID, Seen: time.Now(), key: row.Key}
+			}
+		}
+		return err
 	})
-	return held, err
+	if held == nil || err != nil {
+		return nil, err
+	}
+	return held, d.withTicket(ctx, held, func(tx store.Tx, _ ticket) error { return tickets.Put(tx, held.key, *held) })
 }
 
-func (d *Desk) returnTicket(ctx context.Context, call tool.Call) error {
-	return d.withTicket(ctx, call, func(tx store.Tx, key string, _ ticket) error {
-		tickets.Delete(tx, key)
+func (d *Desk) returnTicket(ctx context.Context, held *ticket) error {
+	return d.withTicket(ctx, held, func(tx store.Tx, _ ticket) error {
+		tickets.Delete(tx, held.key)
 		return nil
 	})
 }
@@ -98,11 +108,11 @@ func (d *Desk) abandon(call tool.Call, held *ticket) {
 	var err error
 	abandoned, running := held == nil, false
 	if held != nil {
-		err = d.withTicket(ctx, call, func(tx store.Tx, name string, out ticket) error {
+		err = d.withTicket(ctx, held, func(tx store.Tx, out ticket) error {
 			record, err := pipeline.Load(tx, key)
 			unasked := out.Seen.Equal(held.Seen)
 			if abandoned, running = unasked && record.Status == tool.Pending, unasked && record.Status == tool.Running; abandoned {
-				tickets.Delete(tx, name)
+				tickets.Delete(tx, held.key)
 			}
 			return err
 		})

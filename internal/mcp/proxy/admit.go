@@ -59,6 +59,11 @@ func (p *Proxy) admit(ctx context.Context, raw json.RawMessage) (json.RawMessage
 	case call.Status != tool.Allowed:
 		return nil, fmt.Errorf("elfbot: %s: %s", call.Status, call.Reason)
 	}
+	if stopped, err := p.StopOn(ctx, request.Tool); err != nil {
+		return nil, fmt.Errorf("elfbot blocked this call: %w", err)
+	} else if stopped.Failed {
+		return nil, errors.New("elfbot: " + stopped.Text)
+	}
 	return json.Marshal(params)
 }
 
