@@ -8,12 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"elfbot/internal/estop"
 	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/team"
 	"elfbot/internal/testbed"
 	"elfbot/store"
-	"elfbot/tool"
 )
 
 const unattended = "[autonomy]\nlevel = \"full\"\n"
@@ -173,25 +171,33 @@ func TestBlockingTheRequesterEndsTheRun(t *testing.T) {
 
 func TestAnEmergencyStopEndsTheRun(t *testing.T) {
 	t.Parallel()
-	a := startAssisted(t, testbed.Options{Redis: true}, unattended)
-	engage := func(stop estop.Stop) {
-		stop.By = tool.Person{Platform: "telegram", ID: testbed.Admin}
-		a.asAnotherReplica(func(tx store.Tx) error {
-			_, err := estop.Engage(tx, stop)
-			return err
-		})
-	}
-	engage(estop.Stop{Tools: []string{"Write"}})
+	a := startAssisted(t, testbed.Options{}, unattended)
+	testbed.Contains(t, a.CLI("estop", "tool", "Write").Stdout, "Write")
 	a.request("write", writeCall("a"))
 	a.awaitStops(1, "stopped the tool Write")
 
 	a.request("think", openaifake.Hang())
 	a.model.Await(2)
-	engage(estop.Stop{Everything: true})
+	a.CLI("estop")
 	a.awaitStops(2, "emergency stop")
 	a.request("anything")
 	a.awaitStops(3, "emergency stop")
 	a.wantRequests(2)
+	a.CLI("estop", "resume")
+	a.exchange("go on")
+}
+
+func TestTheDailyBudgetEndsTheRunAndOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	a := startAssisted(t, testbed.Options{}, "[autonomy]\nmax_cost_per_day_cents = 1\n[spend.prices]\ntest = { input = 1000, output = 1000 }")
+	a.model.Always(toolCall("ListDir"))
+	a.request("work")
+	a.awaitStops(1, "max_cost_per_day_cents")
+	a.Settle(a.Chat, testbed.Member)
+	a.Restart()
+	a.request("work again")
+	a.awaitStops(2, "max_cost_per_day_cents")
+	a.wantRequests(1)
 }
 
 func TestEachLimitEndsTheRunWithItsReason(t *testing.T) {
