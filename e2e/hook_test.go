@@ -174,8 +174,8 @@ func TestHookGatesEachHost(t *testing.T) {
 			h.bash("ls").blocked("is `elfbot serve` running?")
 
 			bot.Start()
-			if got, want := h.bash("ls").allowed().Get(host.decision).Str, map[bool]string{true: "", false: "allow"}[host == codexHost]; got != want {
-				t.Errorf("the decision is %q, want %q", got, want)
+			if got := h.bash("ls").allowed().Get(host.decision).Str; got != "allow" {
+				t.Errorf("the decision is %q", got)
 			}
 			h.bash("cat .env").blocked("firewall")
 			testbed.Contains(t, h.bash("git commit -m one").refused(), host.name, "git commit -m one", h.dir)
@@ -211,6 +211,10 @@ func TestHookMapsTheHostsTools(t *testing.T) {
 	}{{claude, "Read", "file_path"}, {codex, "view_image", "path"}, {gemini, "read_file", "file_path"}, {cursor, "Read", "path"}, {claude, "Grep", "path"}} {
 		read.use(read.tool, hookFields{read.argument: "a.txt", "pattern": "x"}).allowed()
 		read.use(read.tool, hookFields{read.argument: ".env", "pattern": "x"}).blocked("firewall")
+		if read.hookHost != codexHost {
+			read.use(read.tool, hookFields{read.argument: ".env ", "pattern": "x"}).blocked("more than one file")
+			read.use(read.tool, hookFields{read.argument: "\ufeff.env", "pattern": "x"}).blocked("more than one file")
+		}
 	}
 	edit := hookFields{"file_path": "a.txt", "old_string": "old", "new_string": "new"}
 	testbed.Contains(t, claude.use("Edit", edit).refused(), "-old", "+new")
@@ -230,6 +234,9 @@ func TestHookMapsTheHostsTools(t *testing.T) {
 	if reply := claude.use("AskUserQuestion", hookFields{}).allowed(); reply.Exists() {
 		t.Errorf("bookkeeping got the reply %s", reply)
 	}
+	if reply := codex.use("view_image", hookFields{"path": "a.txt"}).allowed(); reply.Exists() {
+		t.Errorf("Codex takes %s for a failure", reply)
+	}
 	codex.use("update_plan", hookFields{}).allowed()
 	gemini.use("write_todos", hookFields{}).allowed()
 	claude = claude.with(hookFields{"transcript_path": bot.Home + "/.claude/projects/p/s1.jsonl"})
@@ -242,6 +249,64 @@ func TestHookMapsTheHostsTools(t *testing.T) {
 	claude.use("Write", note(".claude/projects/other/memory/MEMORY.md")).blocked("firewall")
 	gemini.use("write_file", note(".gemini/tmp/p/s1/plans/plan.md")).allowed()
 	gemini.use("write_file", note(".gemini/commands/x.toml")).blocked("firewall")
+}
+
+func TestHookOpensNoPlanDirectoryThatIsALink(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	plans := filepath.Join(siblingDir(bot, "home/.claude"), "plans")
+	if err := os.Symlink(siblingDir(bot, "home/documents"), plans); err != nil {
+		t.Fatal(err)
+	}
+	installHook(bot, claudeHost, bot.Workspace).use("Write", hookFields{"file_path": plans + "/a.md", "content": "x"}).blocked("firewall")
+}
+
+func TestCodexRunsACommandOnlyWhereItWasJudged(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"notes": "open\n", "private/notes": "canary\n"}})
+	runIn := func(workdir string, flags ...string) testbed.Output {
+		h := installHook(bot, codexHost, bot.Workspace, flags...)
+		command := h.sh(h.bash("cat notes").allowed().Get(h.rewritten + ".command").Str)
+		command.Dir = filepath.Join(bot.Workspace, workdir)
+		return testbed.Capture(t, command)
+	}
+	if out := runIn("."); out != (testbed.Output{Stdout: "open\n"}) {
+		t.Errorf("in the project: %+v", out)
+	}
+	if out := runIn("private"); out.Status == 0 || out.Stdout != "" || !strings.Contains(out.Stderr, "Leave workdir unset") {
+		t.Errorf("in another directory: %+v", out)
+	}
+	if out := runIn("private", "--sandbox"); out.Stdout != "open\n" || !strings.Contains(out.Stderr, "was run in "+bot.Workspace) {
+		t.Errorf("in the sandbox: %+v", out)
+	}
+}
+
+func TestATokensProjectCannotTakeInAChannelsWorkspace(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, testbed.Options{Top: `workspace_roots = ["roots"]`})
+	theirs := siblingDir(bot, "roots/team/web")
+	bot.Sections = fmt.Sprintf("[channels.web]\nplatform = \"telegram\"\nchat = %q\nadmins = [111]\nworkspace = %q", bot.Service.AddGroup(true).ID, theirs)
+	bot.WriteConfig()
+	bot.Start()
+	bot.Env = []string{"ELFBOT_URL=http://" + bot.Address, "ELFBOT_TOKEN=" + testbed.Token}
+	for _, dir := range []string{"roots/team", "roots/team/web", "roots/team/web/sub"} {
+		byHand(bot, claudeHost, siblingDir(bot, dir), "--sandbox elfbot").bash("ls").blocked("a channel's workspace")
+	}
+	byHand(bot, claudeHost, siblingDir(bot, "roots/free"), "").bash("ls").allowed()
+}
+
+func TestATokenCannotFetchAnotherHooksOutput(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	h := installHook(bot, claudeHost, bot.Workspace, "--sandbox")
+	_, named, _ := strings.Cut(h.bash("echo canary").allowed().Get(h.rewritten+".command").Str, " -- claude-code ")
+	id, _, _ := strings.Cut(named, " ")
+	testbed.Contains(t, bot.CLI("hook", "result", "claude-code", id).Stdout, "canary")
+	for _, route := range []string{"/v1/hooks/claude-code/calls/", "/v1/calls/"} {
+		if status, raw := rawRequest(t, bot, testbed.Token, "GET", route+id, ""); status != http.StatusNotFound {
+			t.Errorf("%s: %d %s", route, status, raw)
+		}
+	}
 }
 
 func TestHookJudgesAPatchByItsFiles(t *testing.T) {

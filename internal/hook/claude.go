@@ -23,17 +23,17 @@ func (claudeCode) use(e *event) use {
 			return use{tool: tool.Bash, args: tool.Args{Command: e.text("command")}, purpose: e.text("description")}
 		}
 	case "Read":
-		return use{tool: tool.Read, args: tool.Args{Path: e.text("file_path")}}
+		return use{tool: tool.Read, args: tool.Args{Path: e.path("file_path")}}
 	case "Write":
-		return use{tool: tool.Write, args: tool.Args{Path: e.text("file_path"), Content: e.text("content")}}
+		return use{tool: tool.Write, args: tool.Args{Path: e.path("file_path"), Content: e.text("content")}}
 	case "Edit":
-		return e.edit(e.text("file_path"), e.flag("replace_all"))
+		return e.edit(e.path("file_path"), e.flag("replace_all"))
 	case "LS":
-		return use{tool: tool.ListDir, args: tool.Args{Path: e.text("path")}}
+		return use{tool: tool.ListDir, args: tool.Args{Path: e.path("path")}}
 	case "Glob":
-		return use{tool: tool.Glob, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path")}}
+		return use{tool: tool.Glob, args: tool.Args{Pattern: e.text("pattern"), Path: e.path("path")}}
 	case "Grep":
-		return use{tool: tool.Grep, args: tool.Args{Pattern: e.text("pattern"), Path: e.text("path"), Ripgrep: true, Globs: splitGlobs(e.text("glob"))}}
+		return use{tool: tool.Grep, args: tool.Args{Pattern: e.text("pattern"), Path: e.path("path"), Ripgrep: true, Globs: splitGlobs(e.text("glob"))}}
 	case "TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "TaskOutput", "TaskStop", "BashOutput", "KillShell",
 		"EnterPlanMode", "ExitPlanMode", "AskUserQuestion", "ProposeGoal", "ToolSearch", "ListAgents", "ReportFindings", "StructuredOutput",
 		"ScheduleWakeup", "CronList", "ReadNotifications", "ListMcpResourcesTool":

@@ -1,6 +1,10 @@
 package hook
 
-import "elfbot/tool"
+import (
+	"strings"
+
+	"elfbot/tool"
+)
 
 type codex struct{}
 
@@ -9,7 +13,10 @@ func (codex) eventName() string { return "PreToolUse" }
 func (codex) use(e *event) use {
 	switch e.Tool {
 	case "Bash":
-		return e.bash("", false)
+		shell := e.bash("", false)
+		// Codex does not report a command's workdir. On Windows its shell could not check it.
+		shell.dirAssumed = strings.HasPrefix(e.Cwd, "/")
+		return shell
 	case "apply_patch":
 		return use{tool: tool.Patch, args: tool.Args{Command: e.text("command")}}
 	case "view_image":
@@ -30,4 +37,17 @@ func (codex) reply(e *event, answer Answer) []byte {
 		return nil
 	}
 	return claudeCode{}.reply(e, answer)
+}
+
+// onlyIn makes a command refuse to run anywhere but where it was judged.
+func onlyIn(dir, command string) string {
+	return unlessIn(dir, "this was not run, since it was judged for", "; exit 126") + command
+}
+
+// ranIn makes a collector say so if its command was meant for another directory.
+func ranIn(dir, collector string) string { return unlessIn(dir, "this was run in", "") + collector }
+
+func unlessIn(dir, fact, then string) string {
+	notice := "elfbot: " + fact + " " + dir + ". Leave workdir unset, and start the command with cd DIR &&"
+	return "[ . -ef " + Quote(dir) + " ] || { echo " + Quote(notice) + " >&2" + then + "; }\n"
 }

@@ -19,7 +19,7 @@ func (cursor) use(e *event) use {
 	if name, isMCP := strings.CutPrefix(e.Tool, "MCP:"); isMCP {
 		return e.foreign("mcp__" + name)
 	}
-	path := func() string { return e.text("file_path", "path") }
+	path := func() string { return e.path("file_path", "path") }
 	switch name := e.Tool; {
 	case name == "Shell":
 		return e.bash(e.text("working_directory"), e.flag("is_background"))

@@ -66,10 +66,9 @@ func renamed(e *event, name, argument string, value json.RawMessage) use {
 
 // path refuses the spellings that Gemini turns into another path than they name.
 func (gemini) path(e *event, argument string) string {
-	path := e.text(argument)
+	path := e.path(argument)
 	decoded, err := url.PathUnescape(path)
-	if err == nil && decoded != path || strings.HasPrefix(path, "@") || strings.HasPrefix(path, "file:") ||
-		strings.ContainsRune(path, 0) || path != strings.TrimSpace(path) {
+	if err == nil && decoded != path || strings.HasPrefix(path, "@") || strings.HasPrefix(path, "file:") || strings.ContainsRune(path, 0) {
 		e.fault = tool.BadField("tool_input."+argument, "could mean more than one file; give a plain absolute path, without a leading @ or file:, or %%-escapes")
 	}
 	return path

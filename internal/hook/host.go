@@ -64,6 +64,8 @@ type use struct {
 	purpose string
 	// shell is set when the "command" argument can be rewritten.
 	shell, background bool
+	// dirAssumed is set when the host may run the command elsewhere without saying so.
+	dirAssumed bool
 	// pinned are arguments to give back, so that the host acts on what was judged.
 	pinned map[string]string
 }
@@ -136,6 +138,16 @@ func (e *event) text(names ...string) (text string) {
 		}
 	}
 	return text
+}
+
+// path reads a path. It refuses space around one, which hosts trim, so that they
+// would open another file than the one that was judged.
+func (e *event) path(names ...string) string {
+	path := e.text(names...)
+	if path != strings.Trim(strings.TrimSpace(path), "\ufeff") {
+		e.fault = tool.BadField("tool_input."+names[0], "could mean more than one file; give the path without space around it")
+	}
+	return path
 }
 
 // flag reads a boolean, which some hosts also take in quotes.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,9 +102,16 @@ func (s *Service) decide(ctx context.Context, request Request, h host, e *event,
 	case err != nil:
 		return Answer{}, err
 	case record.Status == tool.Allowed:
+		if used.dirAssumed {
+			used.pinned = map[string]string{"command": onlyIn(call.Call.Cwd, used.args.Command)}
+		}
 		return Answer{Allow: true, Reason: "elfbot: " + record.Explain(), Changes: used.pinned}, nil
 	case record.Status == tool.Done, detached && !record.Status.Final():
-		return Answer{Allow: true, Reason: "elfbot runs this in its sandbox", Changes: map[string]string{"command": collector(request, &record)}}, nil
+		command := collector(request, &record)
+		if used.dirAssumed {
+			command = ranIn(call.Call.Cwd, command)
+		}
+		return Answer{Allow: true, Reason: "elfbot runs this in its sandbox", Changes: map[string]string{"command": command}}, nil
 	case !record.Status.Final():
 		return Answer{Pending: true, Reason: "elfbot: " + record.Explain()}, nil
 	}
@@ -129,7 +137,8 @@ func (s *Service) callOf(request Request, h host, e *event, used use) (pipeline.
 	if call.Call.Execute {
 		call.Call.Args = sandboxed(used.args.Command)
 	} else {
-		call.Scratch = h.scratch(e, s.Pipeline.Team.Setup().Host.Home, workspace)
+		// The agent may write these, so it could have made one a link to anywhere.
+		call.Scratch = slices.DeleteFunc(h.scratch(e, s.Pipeline.Team.Setup().Host.Home, workspace), isLink)
 	}
 	// A token's word is not enough to have elfbot itself change files unasked.
 	if e.Mode == tool.ModeAcceptEdits && (request.local() || !call.Call.Execute) {

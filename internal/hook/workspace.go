@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,6 +12,11 @@ import (
 func holds(outer, inner string) bool {
 	relative, err := filepath.Rel(outer, inner)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 // place returns the channel and the workspace of a host's project. The caller
@@ -44,8 +50,17 @@ func (s *Service) place(request Request) (channelName, workspace string, err err
 		return "", "", tool.BadField("project", "%s is outside %s, to whose lanes this agent is held", dir, channel.Workspace)
 	case !inside && !inRoots && !registered:
 		return "", "", tool.BadField("project", "%s is not open to agents; a person can run `elfbot hook install %s` in it, or add it to workspace_roots", dir, request.Host)
+	case !request.local() && s.overlapsAWorkspace(dir):
+		// It would reach that channel's files, past its deny patterns and its people.
+		return "", "", tool.BadField("project", "%s holds, or lies in, a channel's workspace; use a token of that channel, from within its workspace", dir)
 	}
 	return channelName, dir, s.CheckWorkspace(dir)
+}
+
+func (s *Service) overlapsAWorkspace(dir string) bool {
+	return slices.ContainsFunc(s.Pipeline.Team.Setup().Channels, func(channel team.Settings) bool {
+		return holds(dir, channel.Workspace) || holds(channel.Workspace, dir)
+	})
 }
 
 // channelOf returns the channel whose workspace is nearest around dir, and
