@@ -14,6 +14,7 @@ var masked = [][2]string{
 	{"echo sk-" + body, "echo sk-█"},
 	{"echo sk-ant-api03-" + body + ".", "echo sk-ant-█."},
 	{"gh auth login <<< ghp_" + body, "gh auth login <<< ghp_█"},
+	{"echo elfbot_" + strings.ToLower(body) + "a2b3", "echo elfbot_█"},
 	{"id AKIA" + "IOSFODNN7EXAMPLE;ls", "id AKIA█;ls"},
 	{"git clone https://ghp_" + body + "@example.com/a.git", "git clone https://ghp_█@example.com/a.git"},
 	{"git clone https://ghp_" + body + ":x@example.com/a", "git clone https://ghp_█:█@example.com/a"},

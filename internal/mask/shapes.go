@@ -19,7 +19,7 @@ var shapes = [...]shape{
 	{"AKIA", 16}, {"ASIA", 16}, {"AIza", 30}, {"GOCSPX-", 20},
 	{"npm_", 30}, {"pypi-", 40}, {"hf_", 30}, {"gsk_", 30}, {"xai-", 30}, {"r8_", 30}, {"pplx-", 30},
 	{"dop_v1_", 40}, {"dckr_pat_", 20}, {"shpat_", 30}, {"lin_api_", 30}, {"ntn_", 30}, {"sbp_", 30},
-	{"tskey-", 20}, {"ATATT", 30}, {"AGE-SECRET-KEY-", 40},
+	{"tskey-", 20}, {"ATATT", 30}, {"AGE-SECRET-KEY-", 40}, {"elfbot_", 40},
 }
 
 // dottedPrefixes start tokens whose secret follows a dot.
