@@ -39,8 +39,9 @@ type Event struct {
 	// Addressed is set for a direct message, a mention of the bot, a reply to
 	// it, and a command that names it or came through its menu.
 	Addressed bool
-	// Secondhand is set for edited, forwarded, bot, webhook and anonymous
-	// messages, and for commands that name another bot. They are never acted on.
+	// Secondhand is set for edited, forwarded, scheduled, bot, webhook and
+	// anonymous messages, and for commands that name another bot; on Telegram,
+	// also for those with no text. They are never acted on.
 	Secondhand bool
 	// Data is the Data of the pressed button. It comes from the client, so it
 	// need not match any button that was sent.

@@ -101,12 +101,15 @@ func TestABareWordAmongSeveralPromptsAsksWhich(t *testing.T) {
 
 func TestABareWordAfterSomeoneElseSpokeIsNotAnAnswer(t *testing.T) {
 	testbed.OnBothPlatforms(t, func(t *testing.T, options testbed.Options) {
-		bot := testbed.Start(t, options)
-		prompt := bot.Ask(appendLine("x"))
-		bot.Say(testbed.Member, "are you coming to lunch?")
-		bot.Say(testbed.Approver, "yes")
-		bot.AwaitPost(bot.Chat, "Is that for this prompt?")
-		stillPending(t, bot, prompt)
+		const byVoice = ""
+		for _, question := range []string{"are you coming to lunch?", byVoice} {
+			bot := testbed.Start(t, options)
+			prompt := bot.Ask(appendLine("x"))
+			bot.Say(testbed.Member, question)
+			bot.Say(testbed.Approver, "yes")
+			bot.AwaitPost(bot.Chat, "Is that for this prompt?")
+			stillPending(t, bot, prompt)
+		}
 	})
 }
 

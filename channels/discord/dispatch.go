@@ -121,8 +121,11 @@ func (l *listener) learnGuild(g guild) {
 
 func (l *listener) hear(ctx context.Context, m message, edited bool) {
 	self := l.self.Load().user
-	byPerson := m.Type == discordgo.MessageTypeDefault || m.Type == discordgo.MessageTypeReply
-	if byPerson && m.Author.ID != "" && m.Author.ID != self {
+	// Another bot's response to a command is speech too; a join or a pin is not.
+	speech := slices.Contains([]discordgo.MessageType{
+		discordgo.MessageTypeDefault, discordgo.MessageTypeReply, discordgo.MessageTypeChatInputCommand, discordgo.MessageTypeContextMenuCommand,
+	}, m.Type)
+	if speech && m.Author.ID != "" && m.Author.ID != self {
 		l.offer(ctx, m.origin, m.event(self, l.ownRoles[m.Guild], edited), l.outgoing.Queue)
 	}
 }

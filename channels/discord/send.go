@@ -20,6 +20,7 @@ const (
 	maxContentUnits = 2000
 	// codeNoHistory refuses a reply from a bot that may not read the channel's history.
 	codeNoHistory = 160002
+	codeArchived  = 50083
 )
 
 // payload is the body of a post, an edit or a response to an interaction.
@@ -108,7 +109,14 @@ func (p *Platform) Edit(ctx context.Context, chat channels.Chat, id channels.Mes
 		return transport.ErrUnfit
 	}
 	messages := channelPath(chat) + "/messages"
-	return p.request(ctx, call{method: http.MethodPatch, path: fmt.Sprintf("%s/%d", messages, id), bucket: messages, body: body})
+	edit := call{method: http.MethodPatch, path: fmt.Sprintf("%s/%d", messages, id), bucket: messages, body: body}
+	err := p.request(ctx, edit)
+	// A post wakes an archived thread, but an edit does not.
+	wake := call{method: http.MethodPatch, path: channelPath(chat), body: discordgo.ChannelEdit{Archived: new(false)}}
+	if refusalIn(err).code == codeArchived && p.request(ctx, wake) == nil {
+		err = p.request(ctx, edit)
+	}
+	return err
 }
 
 func (p *Platform) directChat(ctx context.Context, user string) (channels.Chat, error) {

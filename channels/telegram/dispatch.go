@@ -46,7 +46,8 @@ func (l *listener) dispatch(ctx context.Context, u update) bool {
 	case m != nil && m.MigratedFrom != 0:
 		// The repeat in the new chat's lane comes before anything said there.
 		event, lane = l.migrated(decimal(m.MigratedFrom), decimal(m.Chat.ID)), m.place()
-	case m != nil && m.Text != "":
+	case m != nil && m.OpensTopic == nil && m.From.ID != l.self.Load().ID:
+		// A picture or a voice message has no text, but a bare yes may be meant for it.
 		event, lane = m.event(l.self.Load(), false), m.place()
 	default:
 		return false

@@ -34,6 +34,7 @@ type message struct {
 	ReplyTo      *message           `json:"reply_to_message"`
 	EditDate     int64              `json:"edit_date"`
 	ForwardDate  int64              `json:"forward_date"`
+	Scheduled    bool               `json:"is_from_offline"`
 	MigratedTo   int64              `json:"migrate_to_chat_id"`
 	MigratedFrom int64              `json:"migrate_from_chat_id"`
 	// Of these, only the presence matters.
@@ -93,7 +94,7 @@ func (m *message) event(self *tgbotapi.User, edited bool) channels.Event {
 		Kind: channels.Said, ID: fmt.Sprintf("said:%d:%d", m.Chat.ID, m.ID), Chat: m.place(), From: sender(m.From), Message: m.ID,
 		// A reply to a message of another chat would look like a bare answer.
 		Secondhand: edited || m.From.IsBot || m.From.ID == 0 || m.SenderChat != nil || m.ViaBot != nil ||
-			m.Forward != nil || m.ForwardDate != 0 || m.ExternalReply != nil,
+			m.Forward != nil || m.ForwardDate != 0 || m.ExternalReply != nil || m.Scheduled || m.Text == "",
 	}
 	if edited {
 		event.ID += fmt.Sprintf(":edit:%d", m.EditDate)

@@ -43,7 +43,7 @@ type Platform interface {
 	Disturb(fault Fault, times int)
 }
 
-// Said is a person's message.
+// Said is a person's message. With no Text, it is a voice message.
 type Said struct {
 	Chat    channels.Chat
 	User    string

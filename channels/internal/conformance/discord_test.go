@@ -163,3 +163,21 @@ func TestDiscordSparesTheLastIdentifies(t *testing.T) {
 	left, _ := s.Handshakes()
 	equal(t, left, 1)
 }
+
+func TestDiscordEditWakesAnArchivedThread(t *testing.T) {
+	r, s := onDiscord(t)
+	thread := r.AddThread(r.AddGroup(true))
+	asked := r.send(thread, prompt())
+	s.Archive(thread)
+	equal(t, r.bot.Edit(t.Context(), thread, asked, plain("expired")), nil)
+	r.untilPosts(thread, "expired")
+}
+
+func TestDiscordHearsAnotherBotsResponseToACommand(t *testing.T) {
+	r, s := onDiscord(t)
+	group := r.AddGroup(true)
+	r.listen(nil)
+	s.Inject("MESSAGE_CREATE", `{"id":"9","type":20,"channel_id":"`+group.ID+`","guild_id":"1","author":{"id":"8","bot":true},"content":"Lunch?"}`)
+	event := r.next()
+	equal(t, fmt.Sprint(event.Text, event.Secondhand), "Lunch?true")
+}

@@ -140,3 +140,10 @@ func TestTelegramToastIsShortened(t *testing.T) {
 	r.Press(group, bob, 404, "y")
 	r.untilBobIsTold(strings.Repeat("😀", 99) + "…")
 }
+
+func TestTelegramScheduledMessageIsSecondhand(t *testing.T) {
+	r, s := onTelegram(t)
+	r.listen(nil)
+	s.Inject("message", `{"message_id":9,"chat":{"id":1},"from":{"id":1},"text":"y","is_from_offline":true}`)
+	equal(t, r.next().Secondhand, true)
+}

@@ -20,6 +20,7 @@ type channel struct {
 	hearsAll bool
 	removed  bool
 	muted    bool
+	archived bool
 	messages map[string]*message
 }
 
@@ -116,6 +117,19 @@ func (s *Server) RemoveBot(chat channels.Chat) {
 
 // Mute takes away the bot's right to post in a group.
 func (s *Server) Mute(group channels.Chat) { s.change(func() { s.channels[group.ID].muted = true }) }
+
+// Archive has a thread fall idle. Its messages cannot be edited until it is woken.
+func (s *Server) Archive(thread channels.Chat) {
+	s.change(func() { s.channel(thread).archived = true })
+}
+
+func (s *Server) wakeThread(r request, c *channel) reply {
+	if c.parent == nil || string(r.json) != `{"archived":false}` {
+		return s.violate("the bot may change nothing of a channel but wake a thread")
+	}
+	c.archived = false
+	return succeed(c.wire())
+}
 
 // SetRoles gives a member of the server these roles.
 func (s *Server) SetRoles(user string, roles ...string) { s.change(func() { s.roles[user] = roles }) }

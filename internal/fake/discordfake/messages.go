@@ -37,6 +37,7 @@ func (m *message) wire() object {
 
 func (s *Server) newMessage(c *channel, author object) *message {
 	m := &message{id: s.nextID(), channel: c, author: author}
+	c.archived = false
 	c.messages[snowflake(m.id)] = m
 	return m
 }
@@ -171,6 +172,9 @@ func (s *Server) createMessage(r request, c *channel) reply {
 }
 
 func (s *Server) editMessage(r request, c *channel) reply {
+	if c.archived {
+		return refuse(http.StatusBadRequest, 50083, "Thread is archived")
+	}
 	m := c.messages[r.PathValue("message")]
 	if m != nil && m.onlyFor != "" {
 		m = nil

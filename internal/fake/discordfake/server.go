@@ -150,6 +150,7 @@ func (s *Server) routes() http.Handler {
 		"PUT applications/{app}/commands":   s.setCommands,
 		"POST users/@me/channels":           s.openDirect,
 		"GET channels/{channel}":            s.inChannel(func(_ request, c *channel) reply { return succeed(c.wire()) }),
+		"PATCH channels/{channel}":          s.inChannel(s.wakeThread),
 		"POST channels/{channel}/typing":    s.inChannel(func(request, *channel) reply { return noContent() }),
 		"GET guilds/{guild}":                func(request) reply { return succeed(guild()) },
 		"GET guilds/{guild}/members/{user}": func(request) reply { return succeed(object{"user": botUser(), "roles": []string{BotRoleID}}) },
@@ -178,7 +179,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, optional bool, ac
 }
 
 func read(r *http.Request) (parsed request, size int) {
-	body, _ := io.ReadAll(r.Body)
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		panic(http.ErrAbortHandler) // a bot that dies in mid-request has asked for nothing
+	}
 	parsed = request{Request: r, json: body}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if file, header, err := r.FormFile("files[0]"); err == nil {

@@ -22,7 +22,10 @@ func (s *Server) Say(said fake.Said) channels.MessageID {
 		text = "@" + BotName + " " + text
 		wire["entities"] = []object{{"type": "mention", "offset": 0, "length": len(BotName) + 1}}
 	}
-	wire["text"] = text
+	if wire["text"] = text; text == "" {
+		delete(wire, "text")
+		wire["voice"] = object{"file_id": "v", "file_unique_id": "v", "duration": 2}
+	}
 	parent := c.messages[said.ReplyTo]
 	switch {
 	case parent != nil:

@@ -2,7 +2,9 @@
 package telegramfake
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -92,6 +94,11 @@ func (s *Server) violate(description string) reply {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // a bot that dies in mid-request has asked for nothing
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	_ = r.ParseMultipartForm(64 << 20) // A plain form is parsed too, and reported as an error.
 	answer := s.route(r)
 	if answer.Code == http.StatusBadGateway {
