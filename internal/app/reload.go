@@ -151,7 +151,11 @@ func (r *reloader) checkPlatforms(setup team.Setup) error {
 
 // reloadable lists what a reload applies, so that any other key is named as needing a restart.
 func reloadable(key string) bool {
-	section, _, _ := strings.Cut(key, ".")
+	section, rest, _ := strings.Cut(key, ".")
+	if section == "databases" {
+		_, own, _ := strings.Cut(rest, ".")
+		return own == "promote_mode" || strings.HasPrefix(own, "promote.")
+	}
 	inSection := func(rule setting.Entry) bool { return strings.HasPrefix(rule.Key+".", section+".") }
 	// The promote rules are empty by default, and so are not among the listed keys.
 	return slices.Contains([]string{"agents", "default_channel", "guardian", "promote", "replies", "spend", "workspace_roots"}, section) ||
