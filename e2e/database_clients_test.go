@@ -137,6 +137,27 @@ func toolsWork(t *testing.T, s *shop) {
 	s.fails(sandbox.URL, "SELECT 1", "57P01")
 }
 
+func toolsWorkOverMCP(t *testing.T, s *shop) {
+	for name, agent := range map[string]mcpClient{"stdio": mcpOverStdio(s.Bot, "60s"), "http": mcpOverHTTP(s.Bot, "60s")} {
+		listed, err := agent.ListTools(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		specs, _ := json.Marshal(listed.Tools)
+		testbed.Contains(t, string(specs), `"DbCreate"`, `"SQL"`, `"DbList"`, `"DbLog"`, `"DbDiff"`, `"DbDryRun"`, `"DbPromote"`, `"DbDiscard"`)
+		var sandbox database.Sandbox
+		if created := agent.call("DbCreate", mcpArgs{"schemas": []string{"app"}}); json.Unmarshal([]byte(created), &sandbox) != nil {
+			t.Fatal(created)
+		}
+		testbed.Contains(t, agent.call("SQL", mcpArgs{"sandbox": sandbox.ID, "sql": "UPDATE app.users SET name = $1 WHERE id = 4", "params": []string{name}}), "UPDATE 1")
+		testbed.Contains(t, agent.call("SQL", mcpArgs{"sandbox": sandbox.ID, "sql": "TABLE billing.cards"}), "error: ", "42501")
+		prompt, result := agent.answered("DbPromote", mcpArgs{"sandbox": sandbox.ID}, "yes")
+		testbed.Contains(t, prompt, "worst: mutating; updates 1 row in app.users")
+		testbed.Contains(t, result, `"status":"promoted"`)
+		s.holds(s.parent, "SELECT name FROM app.users WHERE id = 4", name)
+	}
+}
+
 func runKeepsAFailedSandbox(t *testing.T, s *shop) {
 	psql := pgtest.Program(t, "psql")
 	failed := s.CLI("db", "run", "--json", "--", psql+` -X "$DATABASE_URL" -c 'CREATE TABLE app.kept ()' && exit 3`)

@@ -89,6 +89,23 @@ func scopeHolds(t *testing.T, s *shop) {
 	s.holds(s.parent, "SELECT number FROM billing.cards WHERE user_id = 1199", "kept")
 }
 
+// The parent's role is a superuser, and the fork's is not.
+func authorityStaysInTheLane(t *testing.T, s *shop) {
+	inLane := func(sql string) database.Sandbox {
+		return s.create(database.CreateRequest{Schemas: []string{"app"}}, sql)
+	}
+	for sql, code := range map[string]string{
+		"GRANT UPDATE ON pg_proc TO reader":                           "sandbox_not_replayable",
+		"GRANT CREATE ON SCHEMA billing TO reader":                    "sandbox_out_of_lane",
+		"ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO reader":      "sandbox_out_of_lane",
+		"CREATE TABLE app.seen AS SELECT attname::text FROM pg_stats": "sandbox_not_replayable",
+	} {
+		s.refused("/"+inLane(sql).ID+"/promote", nil, http.StatusConflict, code)
+	}
+	s.Approve(promotionOf(inLane("CREATE TABLE app.seen AS SELECT setting FROM pg_settings WHERE name = 'data_directory'")), testbed.Yes)
+	s.holds(s.parent, "SELECT count(*) FROM app.seen", "0")
+}
+
 func blastReports(t *testing.T, s *shop) {
 	sandbox := s.fork("DELETE FROM app.users WHERE id = 2", "ALTER TABLE app.orders ALTER user_id TYPE bigint",
 		"INSERT INTO app.users (name, score) VALUES ('new', random() * 9)", "TRUNCATE app.orders")
@@ -120,9 +137,19 @@ func policyHolds(t *testing.T, s *shop) {
 	s.refused(promote, nil, http.StatusConflict, "promote_blocked_by_policy", "additive", "overlay")
 	testbed.Contains(t, s.CLI("db", "policy", "--json").Stdout, `"additive":{"action":"block","source":"overlay"}`,
 		`"rewrite":{"action":"allow","source":"promote_mode"}`, `"on_conflicts":{"action":"require_human","source":"default"}`)
+	testbed.Contains(t, s.CLI("reload", "--json").Stdout, `{"need_restart":[]}`)
 	s.configure("promote.rules.unbounded = \"ignore\"\n")
 	s.refused(promote, nil, http.StatusConflict, "promote_policy_invalid")
 
+	// Every promotion below is asked about, whatever the mode, the level and the earlier answers.
+	s.Channel = "gate.permission_mode = \"bypassPermissions\"\nautonomy.level = \"full\"\n"
+	s.configure("")
+	testbed.Contains(t, s.CLI("reload", "--json").Stdout, `{"need_restart":[]}`)
+	defer func() {
+		s.Channel = ""
+		s.configure("")
+		s.CLI("reload")
+	}()
 	answerAfter := func(status tool.Status, meanwhile func()) string {
 		s.configure("")
 		prompt := s.Ask(promotionOf(sandbox))
@@ -155,6 +182,9 @@ func unfaithfulWorkIsRefused(t *testing.T, s *shop) {
 	} {
 		s.refused("/"+s.fork(scripts...).ID+"/promote", nil, http.StatusConflict, "sandbox_not_replayable", way)
 	}
+	halfDone := s.fork()
+	s.fails(halfDone.URL, "DO $$ BEGIN UPDATE app.users SET score = 1; COMMIT; RAISE 'no'; END $$", "P0001")
+	s.refused("/"+halfDone.ID+"/promote", nil, http.StatusConflict, "sandbox_not_replayable", "may have committed")
 	s.refused("/"+s.fork("SELECT 1").ID+"/promote", nil, http.StatusConflict, "nothing_to_promote")
 }
 

@@ -53,8 +53,8 @@ func TestDatabases(t *testing.T) {
 	server := pgtest.Start(t, "fsync=off")
 	pgtest.Run(t, server.URL("postgres"), "CREATE ROLE reader")
 	for group, tests := range map[string][]shopTest{
-		"clients":    {{"psql", psqlMigrates}, {"pgx", pgxMigrates}, {"goose", gooseMigrates}, {"tools", toolsWork}, {"run", runKeepsAFailedSandbox}, {"code", codeRunsWithoutSuperuser}, {"crash", promotionIsAtMostOnce}},
-		"guardrails": {{"lint", lintNeedsNothing}, {"leash", leashHolds}, {"scope", scopeHolds}, {"blast", blastReports}, {"policy", policyHolds}, {"refusals", unfaithfulWorkIsRefused}, {"credentials", noWayIntoTheParent}, {"owner", ownerPromotesToAnotherServer}},
+		"clients":    {{"psql", psqlMigrates}, {"pgx", pgxMigrates}, {"goose", gooseMigrates}, {"tools", toolsWork}, {"mcp", toolsWorkOverMCP}, {"run", runKeepsAFailedSandbox}, {"code", codeRunsWithoutSuperuser}, {"crash", promotionIsAtMostOnce}},
+		"guardrails": {{"lint", lintNeedsNothing}, {"leash", leashHolds}, {"scope", scopeHolds}, {"authority", authorityStaysInTheLane}, {"blast", blastReports}, {"policy", policyHolds}, {"refusals", unfaithfulWorkIsRefused}, {"credentials", noWayIntoTheParent}, {"owner", ownerPromotesToAnotherServer}},
 	} {
 		t.Run(group, func(t *testing.T) {
 			t.Parallel()

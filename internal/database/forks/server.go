@@ -125,6 +125,7 @@ func (s *Server) Login(ctx context.Context, name string, base Baseline, settings
 	config.RuntimeParams = map[string]string{"client_encoding": "UTF8"}
 	maps.Copy(config.RuntimeParams, base.Settings)
 	maps.Copy(config.RuntimeParams, settings)
+	config.OnNotice = NoteIdleGrant
 	err = with(ctx, s.ForkURL, "", func(admin *pgx.Conn) error {
 		s.logins.Lock()
 		defer s.logins.Unlock()
@@ -132,6 +133,22 @@ func (s *Server) Login(ctx context.Context, name string, base Baseline, settings
 		return err
 	})
 	return conn, err
+}
+
+const idleGrant = "idle grant"
+
+// NoteIdleGrant is a notice handler for IdleGrant.
+func NoteIdleGrant(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Code == "01006" || notice.Code == "01007" {
+		conn.CustomData()[idleGrant] = &pgconn.PgError{Severity: "ERROR", Code: "42501", Message: notice.Message}
+	}
+}
+
+// IdleGrant returns an error once the server has let a GRANT or REVOKE pass with
+// only a warning, for lack of authority. A role with more would carry it out.
+func IdleGrant(conn *pgx.Conn) error {
+	err, _ := conn.PgConn().CustomData()[idleGrant].(error)
+	return err
 }
 
 // LoginAs opens a session as a role that can log in only for that moment. Roles

@@ -14,12 +14,7 @@ const (
 
 // define classifies a statement that is not a query.
 func (s *Statement) define(kind string, body node) {
-	// What a definition calls runs now, or with the first row that is written.
-	body.walk(func(field string, call node) bool {
-		name, _ := functionName(call)
-		s.Code = s.Code || field == "FuncCall" && purityOf(call) == unknown && name != "nextval"
-		return true
-	})
+	s.attaches(kind, body)
 	if body.flag("concurrent") && kind != "RefreshMatViewStmt" || body.option("params", "concurrently") {
 		s.Obstacle = noTransaction + "leave out CONCURRENTLY, or have an admin run it"
 	}
@@ -27,6 +22,9 @@ func (s *Statement) define(kind string, body node) {
 	case s.creates(kind, body), s.maintains(kind, body), s.alters(kind, body):
 	case kind == "DropStmt":
 		s.raise(tool.ClassDestructive, "drop", "DROP %s removes it and what it holds", objectKind(body.text("removeType")))
+		if body.text("removeType") == "OBJECT_PUBLICATION" {
+			s.Obstacle = "a fork has no publications, so this was not tried there; have an admin run it"
+		}
 		s.cascades(body)
 	case kind == "TruncateStmt":
 		s.Truncates = true
@@ -36,8 +34,10 @@ func (s *Statement) define(kind string, body node) {
 		s.cascades(body)
 	case kind == "DoStmt":
 		s.unreadable("do_block", "a DO block runs code that cannot be read")
+		s.MayCommit = strings.Contains(strings.ToLower(s.SQL), "commit") || strings.Contains(strings.ToLower(s.SQL), "call")
 	case kind == "CallStmt":
 		s.unreadable("call", "CALL runs a procedure that cannot be read")
+		s.MayCommit = true
 	case slices.ContainsFunc([]string{"Role", "db", "Database", "TableSpace", "System", "Subscription", "Owned", "Load"}, func(word string) bool { return strings.Contains(kind, word) }):
 		s.unreadable("server_wide", "the statement changes roles, databases or the server")
 		s.Obstacle = beyondOne
@@ -63,19 +63,23 @@ func (s *Statement) creates(kind string, body node) bool {
 		s.query(body)
 		return true
 	case "CreateFunctionStmt":
-		s.function(body.list("options"))
+		s.createsFunction(body)
 	case "CreateSchemaStmt":
 		for _, element := range body.list("schemaElts") {
 			s.classify(element)
 		}
-	case "CreateTrigStmt", "RuleStmt", "CreatePolicyStmt", "CreateCastStmt":
+	case "CreateTrigStmt", "RuleStmt", "CreatePolicyStmt", "CreateCastStmt", "DefineStmt":
 		s.Code = true
-		s.raise(tool.ClassMutating, "changes_behaviour", "a trigger, rule, policy or cast changes what later statements do")
+		if kind == "DefineStmt" && body.text("kind") != "OBJECT_OPERATOR" && body.text("kind") != "OBJECT_AGGREGATE" {
+			break
+		}
+		s.named(last(body.names("defnames")))
+		s.raise(tool.ClassMutating, "changes_behaviour", "a trigger, rule, policy, cast, operator or aggregate changes what later statements do")
 		if kind == "RuleStmt" {
 			s.query(body)
 		}
 		return true
-	case "DefineStmt", "CreateRangeStmt", "CreateExtensionStmt":
+	case "CreateRangeStmt", "CreateExtensionStmt":
 		s.Code = true
 	case "CreateStmt", "IndexStmt", "ViewStmt", "CreateSeqStmt", "CreateEnumStmt", "CompositeTypeStmt", "CreateDomainStmt", "CreateStatsStmt":
 	default:
@@ -118,6 +122,9 @@ func (s *Statement) maintains(kind string, body node) bool {
 		}
 	case "RefreshMatViewStmt":
 		s.raise(tool.ClassRewrite, "refresh", "REFRESH replaces the rows of %s", relationName(body.get("relation")))
+		if body.flag("skipData") {
+			s.raise(tool.ClassDestructive, "truncate", "WITH NO DATA removes every row of %s", relationName(body.get("relation")))
+		}
 	default:
 		return false
 	}
@@ -134,6 +141,9 @@ func (s *Statement) alters(kind string, body node) bool {
 		s.raise(tool.ClassMutating, "rename", "a new name breaks whatever uses the old one")
 		if slices.Contains([]string{"OBJECT_ROLE", "OBJECT_DATABASE", "OBJECT_TABLESPACE"}, body.text("renameType")) {
 			s.Obstacle = beyondOne
+		}
+		if body.get("object").has("ObjectWithArgs") {
+			s.named(body.text("newname"))
 		}
 	case "AlterEnumStmt":
 		if body.has("oldVal") {
@@ -153,6 +163,9 @@ func (s *Statement) alters(kind string, body node) bool {
 		fallthrough
 	case "AlterSeqStmt", "AlterDomainStmt", "AlterStatsStmt":
 		s.raise(tool.ClassMutating, "alter", "ALTER changes an existing definition")
+		if kind == "AlterDomainStmt" && body.text("subtype") == "X" {
+			s.raise(tool.ClassDestructive, "drop_constraint", "DROP CONSTRAINT removes %s from a domain", body.text("name"))
+		}
 	default:
 		return false
 	}
@@ -166,6 +179,9 @@ func (s *Statement) alterTable(command node, table string) {
 	case "AlterColumnType":
 		s.raise(tool.ClassRewrite, "column_type_change", "changing the type of %s may rewrite %s", command.text("name"), table)
 		s.query(command)
+		if using := command.get("def", "ColumnDef", "raw_default"); using != nil && !using.contains("ColumnRef") {
+			s.raise(tool.ClassDestructive, "column_erased", "USING puts one value in the place of every %s in %s", command.text("name"), table)
+		}
 	case "SetTableSpace", "SetLogged", "SetUnLogged", "SetAccessMethod", "SetExpression":
 		s.raise(tool.ClassRewrite, "table_rewrite", "ALTER TABLE rewrites %s", table)
 	case "DropColumn":

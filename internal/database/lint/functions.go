@@ -99,9 +99,13 @@ func (s *Statement) call(call node) {
 		s.raise(tool.ClassMutating, "setting_changed", "set_config() changes how later statements run")
 		s.Obstacle = "set_config() inside a query cannot be followed; use SET"
 	default:
-		s.raise(tool.ClassDestructive, "unknown_function", "%s() is not known to be pure, and may change anything", name)
-		s.Code = true
+		s.unknownCall(name + "()")
 	}
+}
+
+func (s *Statement) unknownCall(what string) {
+	s.raise(tool.ClassDestructive, "unknown_function", "%s is not known to be pure, and may change anything", what)
+	s.Code = true
 }
 
 func (s *Statement) varies(name string) {

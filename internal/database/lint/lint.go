@@ -20,6 +20,8 @@ type Statement struct {
 	Facts   `json:"facts,omitzero"`
 	// Session is set for a statement that changes only the state of its session.
 	Session SessionChange `json:"-"`
+	// MayCommit is set when part of its work can outlast its failure.
+	MayCommit bool `json:"-"`
 }
 
 // Facts is what a replay needs to know of a statement.
@@ -150,6 +152,25 @@ func (s *Statement) findNames(tree node) {
 		switch {
 		case field == "CreateSchemaStmt":
 			note(Name{Schema: child.text("schemaname")})
+		case field == "AlterDefaultPrivilegesStmt":
+			// Without IN SCHEMA it holds for every schema.
+			var schemas []string
+			for _, item := range child.list("options") {
+				if option := item.get("DefElem"); option.text("defname") == "schemas" {
+					schemas = option.get("arg", "List").names("items")
+				}
+			}
+			s.Unreadable = s.Unreadable || len(schemas) == 0
+			for _, schema := range schemas {
+				note(Name{Schema: schema})
+			}
+		case field == "GrantStmt" && (child.text("objtype") == "OBJECT_SCHEMA" || child.text("targtype") == "ACL_TARGET_ALL_IN_SCHEMA"):
+			for _, schema := range child.names("objects") {
+				note(Name{Schema: schema})
+			}
+		case field == "FuncCall":
+			// A superuser is shown settings that the fork's role is not.
+			s.Code = s.Code || last(child.names("funcname")) == "current_setting"
 		case field == "DropStmt":
 			for _, name := range droppedNames(child) {
 				note(name)
@@ -161,10 +182,20 @@ func (s *Statement) findNames(tree node) {
 			note(Name{Schema: child.get("relation").text("schemaname")})
 			return false
 		case child.has("relname"):
-			note(Name{child.text("schemaname"), child.text("relname")})
+			name := Name{child.text("schemaname"), child.text("relname")}
+			note(name)
+			s.readsCatalog(name)
 		}
 		return true
 	})
+}
+
+// readsCatalog minds the views that show the parent's role more than they show the fork's.
+func (s *Statement) readsCatalog(name Name) {
+	s.Code = s.Code || strings.HasPrefix(name.Relation, "pg_") || name.Schema == "information_schema"
+	if strings.HasPrefix(name.Relation, "pg_stats") || slices.Contains([]string{"pg_user_mappings", "_pg_user_mappings", "user_mapping_options", "pg_stat_activity", "pg_stat_statements"}, name.Relation) {
+		s.Obstacle = name.Relation + " shows secrets and others' data on the parent; write the values out"
+	}
 }
 
 func droppedNames(drop node) (names []Name) {

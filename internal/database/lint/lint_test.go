@@ -22,7 +22,8 @@ var cases = map[tool.Class]string{
 - VACUUM users
 - BEGIN`,
 	tool.ClassAdditive: `create CREATE TABLE t (id serial, u uuid DEFAULT gen_random_uuid())
-create CREATE INDEX ON t (a)
+create CREATE INDEX ON t (lower(a))
+create CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF TG_OP = 'DELETE' THEN NEW.updated = now(); END IF; RETURN NEW; END $$
 create SELECT * INTO copy FROM t
 insert INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING
 copy_in COPY t FROM STDIN
@@ -38,6 +39,16 @@ delete_with_where DELETE FROM t WHERE false
 delete_with_where DELETE FROM t WHERE NOT active
 delete_with_where DELETE FROM t WHERE id IN (SELECT id FROM s)
 delete_with_where DELETE FROM t WHERE EXISTS (SELECT FROM s WHERE s.id = t.id)
+delete_with_where DELETE FROM t WHERE deleted_at IS NOT NULL
+delete_with_where DELETE FROM t WHERE active = false
+delete_with_where DELETE FROM t WHERE id <> 1 AND id <> 2
+delete_with_where DELETE FROM t WHERE NOT EXISTS (SELECT FROM s WHERE s.id = t.id)
+delete_with_where DELETE FROM t WHERE id IN (SELECT id FROM t WHERE old)
+delete_with_where DELETE FROM t a USING t b WHERE a.email = b.email AND a.id < b.id
+delete_with_where DELETE FROM t USING s WHERE t.id = s.id AND s.old
+attaches_function CREATE TABLE t (a int DEFAULT mine())
+attaches_function CREATE VIEW v AS SELECT mine()
+changes_behaviour CREATE OPERATOR ### (function = mine, leftarg = int, rightarg = int)
 upsert INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 2
 rename ALTER TABLE t RENAME a TO b
 replace CREATE OR REPLACE VIEW v AS SELECT 1
@@ -46,7 +57,6 @@ merge_delete MERGE INTO t USING s ON t.id = s.id WHEN MATCHED THEN DELETE
 sequence_set SELECT setval('s', 1)`,
 	tool.ClassRewrite: `column_type_change ALTER TABLE t ALTER a TYPE bigint
 volatile_default ALTER TABLE t ADD a float DEFAULT random()
-volatile_default ALTER TABLE t ADD a int DEFAULT mine()
 generated_column ALTER TABLE t ADD a bigserial
 vacuum_full VACUUM FULL t
 vacuum_full VACUUM (FULL true) t
@@ -64,6 +74,28 @@ where_trivially_true DELETE FROM t WHERE a IS NULL OR a IS NOT NULL
 where_trivially_true DELETE FROM t WHERE name LIKE '%'
 where_trivially_true DELETE FROM t WHERE EXISTS (SELECT id FROM s)
 where_trivially_true DELETE FROM t WHERE id IN (SELECT id FROM t)
+where_trivially_true DELETE FROM t WHERE t.id = id
+where_trivially_true DELETE FROM t WHERE id BETWEEN id AND id
+where_trivially_true DELETE FROM t WHERE id = ANY (ARRAY[id])
+where_trivially_true DELETE FROM t WHERE id <> 1 OR id <> 2
+where_trivially_true DELETE FROM t WHERE ctid IS NOT NULL
+where_trivially_true DELETE FROM t WHERE (id = 1) IS NOT NULL
+where_trivially_true DELETE FROM t WHERE (true OR id = 1) = true
+where_trivially_true DELETE FROM t WHERE CASE WHEN id = 1 THEN true ELSE true END
+where_trivially_true DELETE FROM t WHERE name LIKE '%' ESCAPE '!'
+where_trivially_true DELETE FROM t WHERE name SIMILAR TO '%'
+where_trivially_true DELETE FROM t WHERE name ~* '.*'
+where_trivially_true DELETE FROM t WHERE id IN (SELECT id FROM t) AND true
+where_trivially_true DELETE FROM t WHERE EXISTS (SELECT FROM s WHERE s.a = 1)
+where_trivially_true DELETE FROM t WHERE EXISTS (SELECT FROM t WHERE t.id = 1)
+where_trivially_true DELETE FROM t WHERE EXISTS (SELECT FROM t x WHERE x.id = t.id)
+where_trivially_true DELETE FROM t WHERE (SELECT count(*) FROM s WHERE a = 1) > 0
+where_trivially_true DELETE FROM t USING t x WHERE t.id = x.id
+where_trivially_true DELETE FROM t USING s WHERE s.a = 1 OR t.id = 1
+where_trivially_true MERGE INTO t USING t s ON t.id = s.id WHEN MATCHED THEN DELETE
+function_body CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'UPDATE t SET a = 1'
+where_trivially_true DELETE FROM t WHERE (1 = NULL) IS NULL
+where_trivially_true DELETE FROM t WHERE EXISTS (SELECT count(*) FROM s WHERE s.id = t.id)
 where_ignores_target DELETE FROM t USING s WHERE s.id = 1
 where_trivially_true MERGE INTO t USING s ON true WHEN MATCHED THEN DELETE
 update_without_where WITH u AS (UPDATE t SET a = 1 RETURNING *) SELECT 1`,
@@ -81,6 +113,18 @@ call CALL p()
 unknown_function SELECT purge()
 unknown_function SELECT app.lower('a')
 unknown_function SELECT * FROM query_to_xml('DELETE FROM t', true, true, '')
+unknown_function SELECT 1 OPERATOR(app.###) 2
+unknown_function ALTER TABLE t ADD a int DEFAULT mine()
+unknown_function ALTER TABLE t ADD a int CHECK (mine())
+unknown_function CREATE INDEX ON t (mine(a))
+function_body CREATE FUNCTION f() RETURNS void LANGUAGE plpgsql AS 'BEGIN DELETE/**/FROM t; END'
+function_body CREATE FUNCTION f() RETURNS void LANGUAGE plperl AS 'x'
+delete_without_where CREATE FUNCTION f() RETURNS void BEGIN ATOMIC DELETE FROM t; END
+shadows_builtin CREATE FUNCTION app.lower(int) RETURNS int LANGUAGE sql AS 'SELECT purge()'
+shadows_builtin ALTER FUNCTION purge(int) RENAME TO lower
+column_erased ALTER TABLE t ALTER a TYPE int USING NULL
+truncate REFRESH MATERIALIZED VIEW v WITH NO DATA
+drop_constraint ALTER DOMAIN d DROP CONSTRAINT c
 unknown_prepared_statement EXECUTE p
 server_wide ALTER ROLE me PASSWORD 'x'
 unparsable DELEET FROM t`,
@@ -104,7 +148,9 @@ func TestObstacles(t *testing.T) {
 		"CREATE INDEX CONCURRENTLY i ON t (a)": true, "DROP INDEX CONCURRENTLY i": true, "REINDEX TABLE CONCURRENTLY t": true,
 		"REINDEX SCHEMA s": true, "CLUSTER": true, "VACUUM FULL": true, "CREATE DATABASE d": true, "ALTER SYSTEM SET a = 1": true,
 		"DROP OWNED BY CURRENT_USER": true, "PREPARE TRANSACTION 'x'": true, "SELECT set_config(a, b, false) FROM t": true,
-		"CLUSTER t": false, "REINDEX TABLE t": false, "REFRESH MATERIALIZED VIEW CONCURRENTLY v": false,
+		"INSERT INTO t SELECT umoptions FROM pg_user_mappings": true, "CREATE VIEW v AS TABLE pg_catalog.pg_stats": true,
+		"DROP PUBLICATION IF EXISTS p": true,
+		"CLUSTER t":                    false, "REINDEX TABLE t": false, "REFRESH MATERIALIZED VIEW CONCURRENTLY v": false,
 	} {
 		if got := Parse(sql)[0].Obstacle; (got != "") != want {
 			t.Errorf("%s has the obstacle %q", sql, got)

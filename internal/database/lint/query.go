@@ -38,6 +38,10 @@ func (s *Statement) query(tree node) {
 			s.Obstacle = "WHERE CURRENT OF depends on a cursor; name the row by its key"
 		case "FuncCall":
 			s.call(body)
+		case "A_Expr":
+			if name := body.names("name"); len(name) > 1 && name[0] != "pg_catalog" {
+				s.unknownCall("OPERATOR(" + strings.Join(name, ".") + ")")
+			}
 		case "SQLValueFunction":
 			if name := strings.ToLower(strings.TrimPrefix(body.text("op"), "SVFOP_")); name != "current_schema" {
 				s.varies(strings.TrimSuffix(name, "_n"))
@@ -70,26 +74,25 @@ func (s *Statement) insert(body node, table string) {
 }
 
 func (s *Statement) filtered(verb string, body node) {
-	target, table := body.get("relation"), relationName(body.get("relation"))
+	target, table := targetOf(body), relationName(body.get("relation"))
 	joined := body.has("fromClause") || body.has("usingClause")
 	switch where := body.get("whereClause"); {
-	case mayBe(true, where):
-		s.raise(tool.ClassUnbounded, "where_trivially_true", "%s has a WHERE that may match every row of %s", verb, table)
-	case joined && !mentions(where, target):
+	case joined && where.contains("ColumnRef") && !target.mentioned(where):
 		s.raise(tool.ClassUnbounded, "where_ignores_target", "the WHERE of this %s tests no column of %s", verb, table)
-	case selectsItself(where, target):
-		s.raise(tool.ClassUnbounded, "where_trivially_true", "%s matches %s against all of its own rows", verb, table)
+	case target.mayBe(true, where):
+		s.raise(tool.ClassUnbounded, "where_trivially_true", "%s has a WHERE that may match every row of %s", verb, table)
 	default:
 		s.raise(tool.ClassMutating, strings.ToLower(verb)+"_with_where", "%s affects the rows of %s that match its WHERE", verb, table)
 	}
 }
 
 func (s *Statement) merge(body node, table string) {
-	always := mayBe(true, body.get("joinCondition")) || !mentions(body.get("joinCondition"), body.get("relation"))
+	target := targetOf(body)
+	always := target.mayBe(true, body.get("joinCondition"))
 	for _, item := range body.list("mergeWhenClauses") {
 		clause := item.get("MergeWhenClause")
 		verb := strings.TrimPrefix(clause.text("commandType"), "CMD_")
-		unguarded := !clause.has("condition") || mayBe(true, clause.get("condition"))
+		unguarded := !clause.has("condition") || target.mayBe(true, clause.get("condition"))
 		switch {
 		case verb == "NOTHING":
 		case verb == "INSERT":

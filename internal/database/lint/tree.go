@@ -77,6 +77,9 @@ func (n node) get(path ...string) node {
 	return n
 }
 
+// part returns a node with only one of the fields.
+func (n node) part(field string) node { return node{field: n[field]} }
+
 func (n node) has(field string) bool { return n[field] != nil }
 
 func (n node) flag(field string) bool { return n[field] == true }

@@ -44,6 +44,8 @@ type tracker struct {
 	statements, portals map[string]request
 	failed, copying     bool
 	busy                bool
+	// halfDone is the statement that has just failed, if it may have committed first.
+	halfDone []lint.Statement
 }
 
 // sent notes a message on its way to the server.
@@ -159,10 +161,25 @@ func (t *tracker) received(message pgproto3.BackendMessage) error {
 	case *pgproto3.ErrorResponse:
 		t.failed = true
 		t.takeCopy()
+		// An error has a context only once the code has begun to run.
+		if running := t.running(); len(running) > 0 && running[0].MayCommit && m.Where != "" {
+			t.halfDone = running[:1]
+		}
 	case *pgproto3.ParameterStatus:
 		return CheckParameter(m.Name, m.Value)
 	case *pgproto3.ReadyForQuery:
 		return t.ready(m.TxStatus)
+	}
+	return nil
+}
+
+// running returns the statements that the server is at.
+func (t *tracker) running() []lint.Statement {
+	switch {
+	case t.next(query):
+		return t.waiting[0].statements
+	case t.next(execute):
+		return t.portals[t.waiting[0].name].statements
 	}
 	return nil
 }
@@ -175,6 +192,7 @@ func (t *tracker) defined() error {
 	case r.kind == parse:
 		r.bound.Inferred = r.bound.Types
 		t.statements[r.name] = r
+		delete(t.journal.prepared, r.name) // PREPARE shares these names
 	case r.kind == bind:
 		source, known := t.statements[r.source]
 		if !known {
@@ -233,8 +251,8 @@ func (t *tracker) completed(tag string) error {
 }
 
 func (t *tracker) ready(status byte) error {
-	failed := t.failed
-	t.failed = false
+	failed, halfDone := t.failed, t.halfDone
+	t.failed, t.halfDone = false, nil
 	// After an error in the extended protocol, the server skips to the next Sync.
 	for skipping := failed && !t.next(query); skipping && len(t.waiting) > 0 && !t.next(synchronize); {
 		t.pop()
@@ -247,6 +265,11 @@ func (t *tracker) ready(status byte) error {
 	case status != 'I':
 	case failed:
 		t.journal.rollback()
+		if halfDone != nil {
+			entry := Entry{Statement: halfDone[0], Commits: true}
+			entry.Obstacle = "it failed, and may have committed part of its work; redo the work in a new sandbox"
+			return t.sandbox.Record([]Entry{entry})
+		}
 	default:
 		return t.journal.commit()
 	}

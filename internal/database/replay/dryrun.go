@@ -129,6 +129,8 @@ func (r *Report) fails(failure *StatementError, parentMoved bool) {
 	case parentMoved:
 		r.Conflicts = append(r.Conflicts, Conflict{Kind: StatementFails, Seq: failure.Seq, Detail: failure.Err.Error()})
 		way = "the parent has changed since the fork; redo the work in a new sandbox"
+	case state == "42501":
+		way = "the sandbox's role may not do this; have an admin do it"
 	case state == "55P04":
 		way = "promote the new enum value first, and use it from a new sandbox"
 	case state == "2D000":

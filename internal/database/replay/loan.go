@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"elfbot/internal/database/forks"
 	"elfbot/internal/database/lane"
@@ -28,8 +27,6 @@ type loan struct {
 	scope                *lane.Scope
 	// returns is a VALUES list of what was lent, and from whom.
 	returns []string
-	// warning is set when the server lets a GRANT pass without effect.
-	warning error
 }
 
 func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
@@ -50,11 +47,7 @@ func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
 	}
 	config.RuntimeParams = settings
 	config.RuntimeParams["client_encoding"], config.RuntimeParams["application_name"] = "UTF8", "elfbot"
-	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
-		if notice.Code == "01006" || notice.Code == "01007" {
-			l.warning = errors.New(notice.Message)
-		}
-	}
+	config.OnNotice = forks.NoteIdleGrant
 	l.conn, err = forks.LoginAs(ctx, admin, config, role)
 	return l, err
 }
@@ -116,9 +109,6 @@ func (l *loan) lend(ctx context.Context, condition string) error {
 func (l *loan) repay(ctx context.Context) error {
 	if l == nil {
 		return nil
-	}
-	if l.warning != nil {
-		return l.warning
 	}
 	var everything *lane.Scope
 	id := lane.Ident(l.role)

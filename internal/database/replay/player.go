@@ -4,6 +4,7 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func begin(ctx context.Context, conn *pgx.Conn, own map[string]string) (p *playe
 
 // settings returns SQL that sets some settings, and resets others.
 func (p *player) settings(set, reset map[string]string) string {
-	values := map[string]string{"search_path": "NULL"}
+	values := map[string]string{"search_path": "NULL", "client_min_messages": "'warning'"}
 	for name := range reset {
 		values[name] = "NULL"
 	}
@@ -74,7 +75,7 @@ func (p *player) settings(set, reset map[string]string) string {
 func (p *player) play(ctx context.Context, seq int, entry proxy.Entry) error {
 	err := forks.Exec(ctx, p.conn, p.settings(entry.Settings, nil))
 	if err == nil {
-		err = p.run(ctx, entry)
+		err = cmp.Or(p.run(ctx, entry), forks.IdleGrant(p.conn))
 	}
 	p.deferrable = p.deferrable || entry.Code || strings.Contains(strings.ToLower(entry.SQL), "defer")
 	checkNow := p.deferrable && entry.Commits
