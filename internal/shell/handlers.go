@@ -189,7 +189,7 @@ func (r *run) doubtOperands(suspect func(text string) bool) {
 
 func (r *run) elfbot(args []word) {
 	r.Effect = tool.EffectAdmin
-	if args = skipFlags(args); len(args) == 0 {
+	if args = skipFlags(args); onlyAsksHelp(args) {
 		r.Effect = tool.EffectCode
 		return
 	}
@@ -198,14 +198,14 @@ func (r *run) elfbot(args []word) {
 	case !verb.exact() || adminVerb(args):
 	case verb.text == "db":
 		r.elfbotDB(skipFlags(args[1:]))
-	case slices.Contains([]string{"check", "run", "mcp", "doctor", "config", "help", "version", "--help", "-h", "--version"}, verb.text):
+	case slices.Contains([]string{"check", "run", "mcp", "doctor", "config", "help", "version"}, verb.text):
 		r.Effect = tool.EffectCode
 	}
 }
 
 // elfbotDB clears the verbs that the daemon gates for itself.
 func (r *run) elfbotDB(args []word) {
-	if len(args) == 0 {
+	if onlyAsksHelp(args) {
 		r.Effect = tool.EffectCode
 		return
 	}
@@ -219,7 +219,7 @@ func (r *run) elfbotDB(args []word) {
 		if verb == "discard" && len(rest) == 1 && allSingle(rest) || !slices.ContainsFunc(rest, func(w word) bool { return !w.exact() }) {
 			r.Effect = tool.EffectCode
 		}
-	case "create", "log", "diff", "dry-run", "promote", "policy", "--help", "-h":
+	case "create", "log", "diff", "dry-run", "promote", "policy":
 		r.Effect = tool.EffectCode
 	case "lint":
 		// It prints what it reads.
@@ -237,7 +237,7 @@ func (r *run) migration(command []word) {
 	if len(command) > 0 && command[0].exact() && command[0].text == "--" {
 		command = command[1:]
 	} else if len(command) > 0 && strings.HasPrefix(command[0].text, "-") {
-		if len(command) > 1 || command[0].text != "--help" && command[0].text != "-h" {
+		if !onlyAsksHelp(command) {
 			r.Effect = tool.EffectAdmin // there is no telling where the command starts
 		}
 		return
@@ -247,6 +247,11 @@ func (r *run) migration(command []word) {
 	} else {
 		r.launch(command, r.st)
 	}
+}
+
+// onlyAsksHelp wants the flag alone, since a later --help=false would undo it.
+func onlyAsksHelp(args []word) bool {
+	return len(args) == 0 || len(args) == 1 && args[0].exact() && slices.Contains([]string{"--help", "-h", "--version"}, args[0].text)
 }
 
 // skipFlags passes over elfbot's global flags and a verb's own, where "=" marks one that takes a value.
