@@ -88,11 +88,11 @@ func TestSIGHUPReloadsAndABadFileKeepsTheOldConfig(t *testing.T) {
 		bot.Press(prompt, testbed.Approver, testbed.Yes)
 		bot.Expect(prompt.Call, tool.Denied)
 
-		bot.Channel = `autonomy.levle = "full"`
+		bot.Channel = `autonomy.levvel = "full"`
 		bot.WriteConfig()
 		bot.Signal(syscall.SIGHUP)
 		bot.AwaitLog("the old one stays in force")
-		testbed.Contains(t, bot.AwaitPost(bot.Chat, "was not reloaded").Text, "levle")
+		testbed.Contains(t, bot.AwaitPost(bot.Chat, "was not reloaded").Text, "levvel")
 		bot.Do(client.Bash("pwd"), tool.Denied)
 		bot.Run("ls")
 	})

@@ -262,7 +262,9 @@ func TestADirectoryGoesAndMovesWithItsProtectedFiles(t *testing.T) {
 				testbed.Lacks(t, fmt.Sprintf("%s %s", prompt.Text, prompt.File), "canary")
 				return prompt.Text
 			}
-			shell := func(text string) string { return fmt.Sprintf(`python3 -c "import os; exit(os.system('%s') > 0)"`, text) }
+			shell := func(text string) string {
+				return fmt.Sprintf(`python3 -c "import os; exit(os.system('%s') > 0)"`, text)
+			}
 
 			testbed.Contains(t, approve("rm -r app"), "app/.env")
 			if bot.Exists("app") {
