@@ -69,6 +69,10 @@ func TestATokenIsShownOnceStoredHashedAndRevocable(t *testing.T) {
 		t.Errorf("the store is not among %q", files)
 	}
 
+	bot.Env = []string{"ELFBOT_URL=http://" + bot.Address, "ELFBOT_TOKEN=" + token}
+	byHand(bot, claudeHost, bot.Workspace, "").bash("git commit").approved(testbed.Always)
+	bot.Env = nil
+
 	bot.CLI("tokens", "revoke", "nightly")
 	if _, err := bot.Client.Submit(t.Context(), client.Bash("ls"), 0); statusOf(err) != 401 {
 		t.Errorf("a revoked token got %v", err)

@@ -58,7 +58,7 @@ func TestPrintingAndEditing(t *testing.T) {
 		Text: channels.Text{{Style: channels.Bold, Text: "Run?"}, body}, Buttons: promptButtons,
 		File: &channels.File{Name: "a\x1b]0;\n.txt", Content: []byte("whole\u009b")},
 	})
-	want := "Run?\n  ls<U+001B>[2K\n  rm x\n[Yes] [No] [Session] [Always]\n--- a<U+001B>]0; .txt ---\nwhole<U+009B>\n\n"
+	want := "--- a<U+001B>]0; .txt ---\nwhole<U+009B>\nRun?\n  ls<U+001B>[2K\n  rm x\n[Yes] [No] [Session] [Always]\n\n"
 	if out.String() != want {
 		t.Errorf("printed %q, want %q", out.String(), want)
 	}

@@ -58,7 +58,13 @@ func (s *Server) revokeToken(r Request, body TokenRequest) (token team.Token, er
 			return missing("%q has no token; `elfbot tokens` lists the agents that do", body.Agent)
 		}
 		revoked, err := s.eachChannel(tx, "", func(channel string) ([]gate.Grant, error) {
-			return s.Pipeline.Gate.Banish(tx, channel, body.Agent, tool.Decision{Layer: tool.LayerGate, Rule: "token_revoked"})
+			why := tool.Decision{Layer: tool.LayerGate, Rule: "token_revoked"}
+			all, err := s.Pipeline.Gate.Banish(tx, channel, body.Agent, why)
+			for _, host := range team.HookHosts {
+				more, hookErr := s.Pipeline.Gate.Banish(tx, channel, team.HookedAgent(host, body.Agent), why)
+				all, err = append(all, more...), errors.Join(err, hookErr)
+			}
+			return all, err
 		})
 		return errors.Join(err, chat.RecordRevoked(tx, s.Audit, revoked, team.Operator), s.Audit.Append(tx, OperatorEvent("token_revoked", body.Agent)))
 	})

@@ -38,7 +38,7 @@ func (j *job) briefing(depth int) llm.Message {
 func autonomy(level policy.Level, mode tool.Mode) string {
 	switch {
 	case level == policy.ReadOnly:
-		return "you may read, and every change is refused. Describe a change instead of trying it."
+		return "every tool call is refused, reads too. Answer from what you are told."
 	case level == policy.Full || mode == tool.ModeBypass:
 		return "calls run without a person's approval, so take care. Forbidden ones are still refused."
 	case mode == tool.ModeAcceptEdits:

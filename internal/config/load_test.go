@@ -107,6 +107,8 @@ func TestAWrongConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 		"language =\u3000\"ko\"":                                     {"line 1", "full-width"},
 		"# mine\rlanguage = \"ko\"\r":                                {"line 1", "CRLF"},
 		"```toml\nlanguage = \"ko\"\n```":                            {"line 1", "Markdown"},
+		"[agents.codex]\ntoken = \"t\"":                              {"agents.codex", "choose another"},
+		"[agents.'codex@ci']\ntoken = \"t\"":                         {"codex@ci", "choose another"},
 		"[agents.ci]":                                                {"agents.ci.token", "token_env"},
 		"[agents.a]\ntoken = \"same\"\n[agents.b]\ntoken = \"same\"": {"agents.b.token", "its own"},
 	} {

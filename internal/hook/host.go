@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	"elfbot/internal/team"
 	"elfbot/tool"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // Hosts lists the hosts.
-var Hosts = []string{ClaudeCode, Codex, Gemini, Cursor}
+var Hosts = team.HookHosts
 
 // host is what differs between the hosts.
 type host interface {

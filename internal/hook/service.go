@@ -45,7 +45,7 @@ func (r Request) key() pipeline.Key {
 	if r.local() {
 		return pipeline.Key{Agent: r.Host, ID: r.ID}
 	}
-	return pipeline.Key{Agent: r.Host + "@" + r.Agent.Name, ID: r.ID}
+	return pipeline.Key{Agent: team.HookedAgent(r.Host, r.Agent.Name), ID: r.ID}
 }
 
 // Decide waits up to patience for the answer to a request. If ctx ends first,

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"elfbot/store"
 	"elfbot/tool"
@@ -19,6 +21,12 @@ const (
 	// AssistantAgent is the built-in agent.
 	AssistantAgent = "assistant"
 )
+
+// HookHosts are the agents whose calls come through a hook on the socket.
+var HookHosts = []string{"claude-code", "codex", "gemini", "cursor"}
+
+// HookedAgent is the agent of the calls that a host's hook makes with another agent's token.
+func HookedAgent(host, agent string) string { return host + "@" + agent }
 
 // ErrUnknownToken is returned for a token that belongs to no agent.
 var ErrUnknownToken = errors.New("the token is missing or wrong; send Authorization: Bearer <agent token>")
@@ -74,8 +82,10 @@ func (d *Directory) placed(ctx context.Context, db store.Store, agent Agent) (Ag
 // Validate reports the first wrong key.
 func (a Agent) Validate() error {
 	switch {
-	case a.Name == LocalAgent || a.Name == ChatAgent || a.Name == AssistantAgent:
+	case a.Name == LocalAgent || a.Name == ChatAgent || a.Name == AssistantAgent || slices.Contains(HookHosts, a.Name):
 		return fmt.Errorf("the name %q is elfbot's own; choose another", a.Name)
+	case strings.Contains(a.Name, "@"):
+		return fmt.Errorf("the name %q has an @, which marks the calls of a hook; choose another", a.Name)
 	case a.Token == "" && a.TokenEnv == "":
 		return tool.BadField("token", "is missing; set token, or name a variable in token_env")
 	}
