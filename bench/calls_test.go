@@ -36,14 +36,19 @@ func bareWrite(b *testing.B, bot *testbed.Bot) contender {
 }
 
 func BenchmarkAllowedCall(b *testing.B) {
-	onBothStores(b, func(b *testing.B, options testbed.Options) {
-		bot := testbed.Start(b, options)
+	run := func(b *testing.B, bot *testbed.Bot) {
 		sideBySide(b, 0,
 			bareWrite(b, bot),
 			whole("empty-http", func() { must(b, bot.Client.Do(b.Context(), http.MethodGet, "/healthz", nil, nil)) }),
 			calling(b, "http", bot.Client, decideOnly(everyday), tool.Allowed),
 			calling(b, "http-10x", bot.Client, decideOnly(strings.Repeat(everyday+"; ", 10)), tool.Allowed),
 			calling(b, "socket", client.NewLocal(bot.DataDir), decideOnly(everyday), tool.Allowed))
+	}
+	onBothStores(b, func(b *testing.B, options testbed.Options) { run(b, testbed.Start(b, options)) })
+	b.Run("redis-fsync-always", func(b *testing.B) {
+		bot := testbed.Start(b, testbed.Options{Channel: unmetered, Redis: true})
+		must(b, bot.Store.Client.ConfigSet(b.Context(), "appendfsync", "always").Err())
+		run(b, bot)
 	})
 }
 

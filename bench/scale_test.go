@@ -55,6 +55,7 @@ func BenchmarkIdle(b *testing.B) {
 		}
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(memoryMB(b, bot, "VmRSS"), "resident-MB")
+		b.ReportMetric(memoryMB(b, bot, "RssAnon"), "private-MB")
 		b.ReportMetric((wakeUps(b, bot)-before)/b.Elapsed().Seconds(), "wake-ups/s")
 	})
 }

@@ -70,7 +70,7 @@ func TestATokenIsShownOnceStoredHashedAndRevocable(t *testing.T) {
 	}
 
 	bot.Env = []string{"ELFBOT_URL=http://" + bot.Address, "ELFBOT_TOKEN=" + token}
-	byHand(bot, claudeHost, bot.Workspace, "").bash("git commit").approved(testbed.Always)
+	byHand(bot, claudeHost, bot.Workspace, "").bash("touch src/b").approved(testbed.Always)
 	bot.Env = nil
 
 	bot.CLI("tokens", "revoke", "nightly")

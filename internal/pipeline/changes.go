@@ -42,8 +42,7 @@ func (t *trip) onLayer(ctx context.Context, id string) (result tool.Result, repo
 // hold keeps a measured change set for the next pass to decide on.
 func (t *trip) hold(id string, report rehearsal.Report, rehearsed bool) {
 	if report.Empty || !t.record.Call.Execute {
-		t.Layers.Discard(id)
-		id = ""
+		t.unneeded, id = id, ""
 	}
 	t.diff = report.Diff
 	t.record.Change = &Change{Effects: report.Effects, Layer: id, Rehearsed: rehearsed, Protected: report.Protected, NoUndo: report.NoUndo}

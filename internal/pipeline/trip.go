@@ -43,6 +43,9 @@ type trip struct {
 	proposal *Proposal
 	diff     string
 	kept     bool
+	// unneeded is a change set with nothing to apply. Removing it before the
+	// next commit would only hold that commit up.
+	unneeded string
 	// ran is set when a command has just used cpuUsed seconds.
 	ran     bool
 	cpuUsed float64
@@ -63,6 +66,11 @@ var (
 
 // travel takes a call on until it ends or waits for an answer.
 func (t *trip) travel(ctx context.Context, next work) {
+	defer func() {
+		if t.unneeded != "" {
+			t.Layers.Discard(t.unneeded)
+		}
+	}()
 	for next != nil {
 		next(t, ctx)
 		if t.life.Err() != nil && t.ending == "" && t.record.Status == tool.Pending {

@@ -1,0 +1,98 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"elfbot/client"
+	"elfbot/internal/socket"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+func BenchmarkHook(b *testing.B) {
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		options.Files = map[string]string{
+			"empty.go":    "package main\n\nfunc main() {}\n",
+			"codex.rules": `prefix_rule(pattern = ["grep"], decision = "allow")`,
+		}
+		bot := testbed.Start(b, options)
+		empty := filepath.Join(bot.Dir, "empty")
+		must(b, exec.Command("go", "build", "-o", empty, filepath.Join(bot.Workspace, "empty.go")).Run())
+
+		// A hook that refuses exits with 0 too, so each run's reply is checked.
+		replying := func(name, command, want string, words ...string) contender {
+			bot.Write(name, fmt.Sprintf(`{"session_id":"s","cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, bot.Workspace, command))
+			return contender{name, func() time.Duration {
+				event, err := os.Open(filepath.Join(bot.Workspace, name))
+				must(b, err)
+				defer event.Close()
+				program := exec.Command(words[0], words[1:]...)
+				program.Stdin, program.Dir, program.Env = event, bot.Workspace, []string{"HOME=" + bot.Home}
+				began := time.Now()
+				reply, err := program.Output()
+				took := time.Since(began)
+				must(b, err)
+				testbed.Contains(b, string(reply), want)
+				return took
+			}}
+		}
+		args := []string{"claude-code", "--project", bot.Workspace, "--socket", socket.Path(bot.DataDir)}
+		small := append([]string{testbed.Binary("elfbot-hook")}, args...)
+		contenders := []contender{
+			replying("empty-go", "", "", empty),
+			replying("elfbot-hook", everyday, `"allow"`, small...),
+			replying("elfbot-hook-10x", strings.Repeat(everyday+"; ", 10), `"allow"`, small...),
+			replying("full-binary", everyday, `"allow"`, append([]string{testbed.Binary("elfbot"), "hook"}, args...)...),
+		}
+		if codex, _ := filepath.Glob(os.Getenv("ELFBOT_CLIENTS") + "/node_modules/@openai/codex-*/vendor/*/*/codex"); len(codex) > 0 {
+			contenders = append(contenders, replying("codex-execpolicy", "", `"allow"`, codex[0], "execpolicy", "check", "--rules", "codex.rules", "grep", "x"))
+		}
+		sideBySide(b, 5*time.Millisecond, contenders...)
+	})
+}
+
+type bearer struct{}
+
+func (bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+testbed.Token)
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func BenchmarkMCP(b *testing.B) {
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		const line = "var hay = 1 // a line of code\n"
+		options.Files = map[string]string{"small": strings.Repeat(line, 200), "10x": strings.Repeat(line, 2000)}
+		bot := testbed.Start(b, options)
+		var contenders []contender
+		for name, transport := range map[string]sdk.Transport{
+			"mcp-stdio": &sdk.CommandTransport{Command: bot.Command("mcp")},
+			"mcp-http":  &sdk.StreamableClientTransport{Endpoint: "http://" + bot.Address + "/mcp", HTTPClient: &http.Client{Transport: bearer{}}},
+		} {
+			session, err := sdk.NewClient(&sdk.Implementation{Name: "bench"}, nil).Connect(b.Context(), transport, nil)
+			must(b, err)
+			defer session.Close()
+			for file := range options.Files {
+				read := &sdk.CallToolParams{Name: tool.Read, Arguments: tool.Args{Path: file}}
+				contenders = append(contenders, whole(name+"-"+file, func() {
+					if result, err := session.CallTool(b.Context(), read); err != nil || result.IsError {
+						b.Fatalf("%s: %+v, %v", name, result, err)
+					}
+				}))
+			}
+		}
+		for file := range options.Files {
+			contenders = append(contenders, calling(b, "http-"+file, bot.Client, client.NewRequest(tool.Read, tool.Args{Path: file}), tool.Done))
+		}
+		sideBySide(b, 0, contenders...)
+	})
+}
