@@ -217,5 +217,6 @@ func (b *box) Close() error {
 	b.backend.close()
 	b.caches.trimming.Wait()
 	b.projects.close()
+	b.orphans.close()
 	return nil
 }

@@ -23,7 +23,46 @@ type owedSweep struct {
 type orphans struct {
 	mu     sync.Mutex
 	sweeps []owedSweep
+	// blank holds open files that have no record. Making and removing one for
+	// each command would take a tenth of the time in which it starts.
+	blank []*os.File
+	// stale names the blank files that were there before, which only a daemon may remove.
+	stale []string
 }
+
+// noRecord, at the start of a file, is something that no record begins with.
+var noRecord = []byte{0}
+
+func (b *box) takeRecordFile() (*os.File, error) {
+	o := &b.orphans
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.blank) == 0 {
+		return os.OpenFile(b.state("sweeps", rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	}
+	file := o.blank[len(o.blank)-1]
+	o.blank = o.blank[:len(o.blank)-1]
+	return file, nil
+}
+
+func (o *orphans) dropRecord(file *os.File) {
+	if _, err := file.WriteAt(noRecord, 0); err != nil {
+		removeRecordFile(file)
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.blank = append(o.blank, file)
+}
+
+func (o *orphans) close() {
+	for _, file := range o.blank {
+		removeRecordFile(file)
+	}
+	o.blank = nil
+}
+
+func removeRecordFile(file *os.File) { _, _ = file.Close(), os.Remove(file.Name()) }
 
 // owe records the sweep, and returns the step that does it and drops the record.
 func (s *sweep) owe() (func() []string, error) {
@@ -36,11 +75,18 @@ func (s *sweep) owe() (func() []string, error) {
 	if err := gob.NewEncoder(&record).Encode(owed); err != nil {
 		return nil, err
 	}
-	file := s.state("sweeps", rand.Text())
+	file, err := s.takeRecordFile()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(record.Bytes(), 0); err != nil {
+		removeRecordFile(file)
+		return nil, err
+	}
 	return func() []string {
-		defer os.Remove(file)
+		defer s.orphans.dropRecord(file)
 		return s.run()
-	}, os.WriteFile(file, record.Bytes(), 0o600)
+	}, nil
 }
 
 func (b *box) loadOrphans() error {
@@ -51,7 +97,9 @@ func (b *box) loadOrphans() error {
 	for _, file := range files {
 		owed := owedSweep{file: b.state("sweeps", file.Name())}
 		// A record that was cut short is that of a command that never started.
-		if record, err := os.ReadFile(owed.file); err == nil && gob.NewDecoder(bytes.NewReader(record)).Decode(&owed) == nil {
+		if record, err := os.ReadFile(owed.file); bytes.HasPrefix(record, noRecord) {
+			b.orphans.stale = append(b.orphans.stale, owed.file)
+		} else if err == nil && gob.NewDecoder(bytes.NewReader(record)).Decode(&owed) == nil {
 			b.orphans.sweeps = append(b.orphans.sweeps, owed)
 		}
 	}

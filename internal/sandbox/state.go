@@ -36,6 +36,9 @@ func (b *box) cacheDir(job Job) string {
 // prune removes the sessions that were never ended, and the files that are
 // made again on demand, once they have not changed for ten days.
 func (b *box) prune() {
+	for _, file := range b.orphans.stale {
+		_ = os.Remove(file)
+	}
 	const age = 10 * 24 * time.Hour
 	for dir, witness := range map[string]string{"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": ""} {
 		entries, _ := os.ReadDir(b.state(dir))
