@@ -98,9 +98,13 @@ func (t *turn) policy(ctx context.Context, args string) (channels.Response, erro
 			case setting.Value == "null" || setting.Value == `""`:
 				add(setting.Key, t.say.Text("policy_unset"), source)
 			default:
-				// A long list takes several lines, so that none of it is cut.
-				for piece := range slices.Chunk(strings.SplitAfter(setting.Value, `",`), namesPerLine) {
-					add(setting.Key, code(strings.Join(piece, " ")), source)
+				// A long list goes in pieces, so that none of it is cut, and a longer one in several items.
+				for names := range slices.Chunk(strings.SplitAfter(setting.Value, `",`), 3*namesPerLine) {
+					var value channels.Text
+					for piece := range slices.Chunk(names, namesPerLine) {
+						value = separated(" ", value, code(strings.Join(piece, " ")))
+					}
+					add(setting.Key, value, source)
 				}
 			}
 		}
