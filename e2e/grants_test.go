@@ -127,7 +127,9 @@ func TestSessionCoversWhatThePromptNames(t *testing.T) {
 	commit := func(n int) client.Request {
 		return inSession("s", client.Bash(fmt.Sprintf("git commit --allow-empty -m c%d", n)))
 	}
-	bot.Approve(commit(0), testbed.Session)
+	if result := bot.Approve(commit(0), testbed.Session).Result; result.ExitCode != 0 {
+		t.Errorf("the first commit: %+v", result)
+	}
 	bot.Restart()
 	for n := range 20 {
 		if result := bot.Do(commit(n+1), tool.Done).Result; result.ExitCode != 0 {
@@ -135,7 +137,7 @@ func TestSessionCoversWhatThePromptNames(t *testing.T) {
 		}
 	}
 	if got := onHost(t, bot, "git log --format=%an | uniq -c | tr -s ' '"); got != " 22 Test User\n" {
-		t.Errorf("the log has %q", got)
+		t.Errorf("the log has %q:\n%s", got, onHost(t, bot, "git reflog"))
 	}
 	bot.Ask(inSession("s", client.Bash("git push")))
 	bot.Ask(inSession("new", commit(21)))

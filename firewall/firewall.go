@@ -29,9 +29,6 @@ type Settings struct {
 	DenyWritePaths []string `toml:"deny_write_paths"`
 }
 
-// DefaultSettings adds nothing to the built-in tables.
-func DefaultSettings() Settings { return Settings{} }
-
 // Validate checks that every pattern is well formed.
 func (s Settings) Validate() error {
 	if err := validatePatterns("deny_paths", s.DenyPaths); err != nil {

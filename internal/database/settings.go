@@ -43,9 +43,6 @@ type Settings struct {
 	Promote     Overlay `toml:"promote"`
 }
 
-// DefaultSettings returns the settings of an empty section.
-func DefaultSettings() Settings { return Settings{}.withDefaults() }
-
 func (s Settings) withDefaults() Settings {
 	s.ForkURL = cmp.Or(s.ForkURL, s.URL)
 	s.MaxSandboxes, s.MaxLogBytes = cmp.Or(s.MaxSandboxes, 10), cmp.Or(s.MaxLogBytes, 64<<20)
