@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestFormatKeepsTextAsText(t *testing.T) {
@@ -27,12 +28,26 @@ func TestUserCarriesNoSecretAndNoProgram(t *testing.T) {
 	write(append(want,
 		Setting{"url.https://token@forge.invalid/.insteadof", "https://forge.invalid/"}, Setting{"http.extraheader", "token"},
 		Setting{"alias.st", "!run"}, Setting{"filter.crypt.clean", "run"})...)
+	if err := os.Chtimes(filepath.Join(home, ".gitconfig"), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
+		t.Fatal(err)
+	}
 	user := LoadUser(home, home)
 	if !slices.Equal(user.Settings, want) || user.Stale() {
 		t.Errorf("got %q, stale %v", user.Settings, user.Stale())
 	}
 	if write(want...); !user.Stale() {
 		t.Error("a change went unnoticed")
+	}
+}
+
+func TestAConfigWrittenWhileItIsReadIsReadAgain(t *testing.T) {
+	home := t.TempDir()
+	if err := os.WriteFile(filepath.Join(home, "git"), []byte("#!/bin/sh\necho '[user]' > \"$HOME/.gitconfig\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", home)
+	if !LoadUser(home, home).Stale() {
+		t.Error("the change went unnoticed")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // carried are the user's settings that hold no secret and name no program.
@@ -33,6 +34,7 @@ func LoadUser(home, dir string) *User {
 	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 	ignore := filepath.Join(configHome, "git/ignore")
 	u := &User{files: []string{filepath.Join(home, ".gitconfig"), filepath.Join(configHome, "git/config")}}
+	began := time.Now()
 	listing, _ := git(context.Background(), home, dir, "", "config", "--list", "-z", "--show-scope", "--show-origin")
 	for record := range slices.Chunk(strings.Split(listing, "\x00"), 3) {
 		if len(record) < 3 || record[0] != "global" && record[0] != "system" {
@@ -53,7 +55,16 @@ func LoadUser(home, dir string) *User {
 	text, _ := os.ReadFile(ignore)
 	u.Ignore, u.files = string(text), append(u.files, ignore)
 	u.stamp = u.currentStamp()
+	if slices.ContainsFunc(u.files, func(file string) bool { return changedSince(file, began) }) {
+		u.stamp = "unsettled" // git may have read it before the change, or halfway through
+	}
 	return u
+}
+
+func changedSince(file string, moment time.Time) bool {
+	const clockTick = 20 * time.Millisecond // file times lag the clock by up to one
+	info, err := os.Stat(file)
+	return err == nil && info.ModTime().After(moment.Add(-clockTick)) && !info.ModTime().After(time.Now())
 }
 
 func (s Setting) carried() bool {
