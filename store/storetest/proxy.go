@@ -129,7 +129,8 @@ func (p *Proxy) forward(ctx context.Context, to io.Writer, from io.Reader, pass 
 	buffer := make([]byte, 64<<10)
 	for {
 		size, err := from.Read(buffer)
-		if err != nil || !pass(buffer[:size]) {
+		// The connections close only some time after ctx ends.
+		if err != nil || ctx.Err() != nil || !pass(buffer[:size]) {
 			return
 		}
 		if delay := time.Duration(p.delay.Load()); delay > 0 {
