@@ -53,7 +53,7 @@ func TestDatabases(t *testing.T) {
 	server := pgtest.Start(t, "fsync=off")
 	pgtest.Run(t, server.URL("postgres"), "CREATE ROLE reader")
 	for group, tests := range map[string][]shopTest{
-		"clients":    {{"psql", psqlMigrates}, {"pgx", pgxMigrates}, {"goose", gooseMigrates}, {"tools", toolsWork}, {"mcp", toolsWorkOverMCP}, {"run", runKeepsAFailedSandbox}, {"code", codeRunsWithoutSuperuser}, {"crash", promotionIsAtMostOnce}},
+		"clients":    {{"psql", psqlMigrates}, {"pgx", pgxMigrates}, {"goose", gooseMigrates}, {"tools", toolsWork}, {"mcp", toolsWorkOverMCP}, {"sizes", sizesAreBounded}, {"run", runKeepsAFailedSandbox}, {"code", codeRunsWithoutSuperuser}, {"crash", promotionIsAtMostOnce}},
 		"guardrails": {{"lint", lintNeedsNothing}, {"leash", leashHolds}, {"scope", scopeHolds}, {"authority", authorityStaysInTheLane}, {"blast", blastReports}, {"policy", policyHolds}, {"refusals", unfaithfulWorkIsRefused}, {"credentials", noWayIntoTheParent}, {"owner", ownerPromotesToAnotherServer}},
 	} {
 		t.Run(group, func(t *testing.T) {

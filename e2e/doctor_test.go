@@ -144,3 +144,15 @@ func TestDoctorSignsInToEachDatabase(t *testing.T) {
 	testbed.Contains(t, found, "ok database good", "fail database plain: the role", "fail database wrong", "check bin_dir")
 	testbed.Lacks(t, found+exits(b, 0, "config", "check", "--json"), "hunter2")
 }
+
+func TestARedisThatMayLoseDataIsNamedAtStartUp(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t, testbed.Options{Redis: true})
+	for key, value := range map[string]string{"maxmemory-policy": "allkeys-lru", "appendonly": "no"} {
+		if err := b.Store.Client.ConfigSet(t.Context(), key, value).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b.Start()
+	testbed.Contains(t, b.Log(), "may evict", "appendonly")
+}
