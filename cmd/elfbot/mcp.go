@@ -19,7 +19,7 @@ import (
 func mcpCommand(g *globals) *cobra.Command {
 	var link mcp.Link
 	connect := func() (err error) {
-		link.Session = "mcp-" + mcp.NewID()
+		link.Session = "mcp-" + tool.NewID()
 		link.Dir, _ = os.Getwd() // without one, the workspace will do
 		link.Daemon, err = g.agent()
 		return err

@@ -28,6 +28,7 @@ import (
 	"elfbot/internal/pipeline"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
+	"elfbot/internal/spend"
 	"elfbot/internal/team"
 	"elfbot/replyparse"
 	"elfbot/store"
@@ -55,6 +56,7 @@ type App struct {
 	replies  atomic.Pointer[replyparse.Parser]
 	pipeline *pipeline.Pipeline
 
+	meter     *spend.Meter
 	metrics   *metrics.Metrics
 	readiness readiness
 	links     []*link
@@ -75,7 +77,8 @@ func Open(ctx context.Context, c *config.Config, console Console, log *slog.Logg
 	a := &App{config: c, console: console, log: log, team: team.NewDirectory(c.Setup())}
 	a.extensions = map[string]pipeline.Extension{}
 	steps := []func(context.Context) error{
-		a.openStore, a.listen, a.openMetrics, a.openDatabases, a.openPipeline, a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
+		a.openStore, a.listen, a.openMetrics, a.openDatabases, a.openMeter, a.openPipeline,
+		a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -180,7 +183,7 @@ func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Ho
 
 // adopt puts in force the parts of a config that can change while the daemon runs.
 func (a *App) adopt(c *config.Config) error {
-	reviewer, err := guardian.New(c.Guardian, a.meter(), a.log)
+	reviewer, err := guardian.New(c.Guardian, a.meter, a.log)
 	if err != nil {
 		return err
 	}

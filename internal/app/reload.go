@@ -124,7 +124,7 @@ func (r *reloader) apply() (waiting []string, err error) {
 	if err != nil {
 		return nil, errors.New(mask.Known(slices.Concat(r.config.Secrets(), next.Secrets())...)(err.Error()))
 	}
-	r.meter().Configure(next.Spend, r.team.Setup().DailyCents())
+	r.meter.Configure(next.Spend, r.team.Setup().DailyCents())
 	return waiting, nil
 }
 

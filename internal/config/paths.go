@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
@@ -135,16 +136,12 @@ func (c *Config) checkWorkspaces() error {
 
 // CheckWorkspace refuses a directory that cannot be a workspace.
 func CheckWorkspace(key, dir, home, dataDir string) error {
-	holds := func(outer, inner string) bool {
-		relative, err := filepath.Rel(outer, inner)
-		return err == nil && filepath.IsLocal(relative)
-	}
 	switch info, err := os.Stat(dir); {
 	case err != nil || !info.IsDir():
 		return tool.BadField(key, "%s is not a directory; create it, or name another", dir)
-	case filepath.Dir(dir) == dir || holds(dir, home):
+	case filepath.Dir(dir) == dir || realpath.Holds(dir, home):
 		return tool.BadField(key, "%s would open the whole home directory to agents; start elfbot in a project's directory, or set workspace", dir)
-	case holds(dataDir, dir):
+	case realpath.Holds(dataDir, dir):
 		return tool.BadField(key, "%s is inside data_dir, which agents may never reach; move one of the two", dir)
 	}
 	return nil

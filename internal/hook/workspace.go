@@ -5,14 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
-
-func holds(outer, inner string) bool {
-	relative, err := filepath.Rel(outer, inner)
-	return err == nil && filepath.IsLocal(relative)
-}
 
 func isLink(path string) bool {
 	_, err := os.Readlink(path)
@@ -41,8 +37,8 @@ func (s *Service) place(request Request) (channelName, workspace string, err err
 	if err != nil {
 		return "", "", tool.BadField("channel", "%v; a person must run `elfbot hook install %s` again", err, request.Host)
 	}
-	inRoots := slices.ContainsFunc(s.Pipeline.Team.Setup().WorkspaceRoots, func(root string) bool { return holds(root, dir) })
-	switch inside := holds(channel.Workspace, dir); {
+	inRoots := slices.ContainsFunc(s.Pipeline.Team.Setup().WorkspaceRoots, func(root string) bool { return realpath.Holds(root, dir) })
+	switch inside := realpath.Holds(channel.Workspace, dir); {
 	case inside && (!request.local() || len(channel.Firewall.DenyPaths)+len(channel.Firewall.DenyWritePaths) > 0):
 		// Lanes and deny patterns are relative to this workspace, so a narrower one would shed them.
 		return channelName, channel.Workspace, nil
@@ -59,7 +55,7 @@ func (s *Service) place(request Request) (channelName, workspace string, err err
 
 func (s *Service) overlapsAWorkspace(dir string) bool {
 	return slices.ContainsFunc(s.Pipeline.Team.Setup().Channels, func(channel team.Settings) bool {
-		return holds(dir, channel.Workspace) || holds(channel.Workspace, dir)
+		return realpath.Holds(dir, channel.Workspace) || realpath.Holds(channel.Workspace, dir)
 	})
 }
 
@@ -69,7 +65,7 @@ func (s *Service) channelOf(dir, fallback string) string {
 	best := team.Settings{Name: fallback}
 	for _, channel := range s.Pipeline.Team.Setup().Channels {
 		nearer := len(channel.Workspace) > len(best.Workspace) || channel.Workspace == best.Workspace && channel.Name == fallback
-		if nearer && holds(channel.Workspace, dir) && (channel.Platform != "" || channel.Name == fallback) {
+		if nearer && realpath.Holds(channel.Workspace, dir) && (channel.Platform != "" || channel.Name == fallback) {
 			best = channel
 		}
 	}

@@ -5,12 +5,10 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"elfbot/internal/hook"
@@ -45,12 +43,9 @@ func (u Use) patience(wanted time.Duration) time.Duration {
 	return wanted
 }
 
-// NewID returns an id for a call.
-func NewID() string { return strings.ToLower(rand.Text()[:20]) }
-
 // Use waits up to patience for a use to end. After an error, a repeat may succeed.
 func (d *Desk) Use(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (reply Reply, err error) {
-	use.ID, use.Session = cmp.Or(use.ID, NewID()), cmp.Or(use.Session, pipeline.DefaultSession)
+	use.ID, use.Session = cmp.Or(use.ID, tool.NewID()), cmp.Or(use.Session, pipeline.DefaultSession)
 	switch use.Tool {
 	case waitTool:
 		reply, err = d.waitAgain(ctx, agent, use, patience)

@@ -69,7 +69,7 @@ func (f front) handle(ctx context.Context, request *sdk.CallToolRequest) (*sdk.C
 		})()
 	}
 	use := f.template
-	use.Tool, use.Args, use.ID = request.Params.Name, request.Params.Arguments, NewID()
+	use.Tool, use.Args, use.ID = request.Params.Name, request.Params.Arguments, tool.NewID()
 	reply, err := f.desk(ctx, use)
 	switch {
 	case err != nil && use.Tool == permissionTool:

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
@@ -132,14 +133,9 @@ func locate(call *tool.Call, channel *team.Channel) error {
 		given = filepath.Join(call.Workspace, given)
 	}
 	resolved, err := filepath.EvalSymlinks(given)
-	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() || call.Execute && !within(call.Workspace, resolved) {
+	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() || call.Execute && !realpath.Holds(call.Workspace, resolved) {
 		return tool.BadField("cwd", "%q is not a directory inside the workspace %s", call.Cwd, call.Workspace)
 	}
 	call.Cwd = resolved
 	return nil
-}
-
-func within(dir, path string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -46,3 +46,9 @@ func Within(dir, path string) bool {
 	rest, found := strings.CutPrefix(path, strings.TrimSuffix(dir, separator))
 	return found && (rest == "" || strings.HasPrefix(rest, separator))
 }
+
+// Holds is Within for paths that need not be clean. It is false if only one of them is absolute.
+func Holds(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}

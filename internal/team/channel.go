@@ -2,7 +2,6 @@ package team
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"elfbot/gate"
 	"elfbot/internal/i18n"
 	"elfbot/internal/judge"
+	"elfbot/internal/realpath"
 	"elfbot/tool"
 )
 
@@ -140,7 +140,7 @@ func (c *Channel) Judge(workspace string, hostMode tool.Mode, scratch []string) 
 // would of a live call from dir. A dir outside the workspace stands for its top.
 func (c *Channel) Check(command, dir string, execute bool, box tool.Confinement) (tool.Ruling, error) {
 	call := tool.Call{Channel: c.Name, Tool: tool.Bash, Args: tool.Args{Command: command}, Workspace: c.Workspace, Cwd: c.Workspace, Execute: execute}
-	if relative, err := filepath.Rel(c.Workspace, dir); err == nil && filepath.IsLocal(relative) {
+	if realpath.Holds(c.Workspace, dir) {
 		call.Cwd = dir
 	}
 	if !execute {

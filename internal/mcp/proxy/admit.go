@@ -101,5 +101,5 @@ func (p *Proxy) unpark(ctx context.Context, content string) string {
 	if found {
 		return parked.id
 	}
-	return mcp.NewID()
+	return tool.NewID()
 }
