@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -172,16 +173,28 @@ func (s *Server) Snapshot() *Server {
 	return stale
 }
 
-// nextPort starts at a place of its own in each test process.
-var nextPort atomic.Int32
+const firstPort, portBlocks, blockSize = 10000, 11, 2000
+
+var (
+	// portClaim holds the first port of this process's block, so that no other
+	// test process takes the port of a server that is down for a restart.
+	portClaim = sync.OnceValue(func() net.Listener {
+		for block := range portBlocks {
+			if claim, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(firstPort+block*blockSize)); err == nil {
+				return claim
+			}
+		}
+		return nil
+	})
+	nextPort atomic.Int32
+)
 
 // FreePort returns a loopback port that nothing listens on. It lies below the
 // ports that the system gives to connections, so none of those takes it meanwhile.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	const first, count = 10000, 22000
-	for range count {
-		port := strconv.Itoa(first + (os.Getpid()*1009+int(nextPort.Add(1)))%count)
+	for try := 0; portClaim() != nil && try < blockSize; try++ {
+		port := strconv.Itoa(portClaim().Addr().(*net.TCPAddr).Port + int(nextPort.Add(1))%blockSize)
 		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil && listener.Close() == nil {
 			return port
 		}
