@@ -3,28 +3,22 @@
 //
 // Sentences live in catalog/AREA.LANGUAGE.toml and take their values as
 // {{.A}}, {{.B}} and so on. A value between backticks is shown as code, as
-// all text from agents and people must be. A decision's rule has the key
-// "rule_NAME" and, for the next step, "hint_NAME"; their {{.A}} is the
-// decision's Subject and {{.B}} its Detail.
+// all text from agents and people must be. A sentence that depends on a count
+// is a table of "one" and "other". A decision's rule has the key "rule_NAME"
+// and, for the next step, "hint_NAME"; their {{.A}} is the decision's Subject
+// and {{.B}} its Detail.
 package i18n
 
 import (
-	"embed"
 	"fmt"
-	"io/fs"
+	"slices"
 	"strings"
-	"sync"
 
-	"github.com/BurntSushi/toml"
-	goi18n "github.com/nicksnyder/go-i18n/v2/i18n"
 	"golang.org/x/text/language"
 
 	"elfbot/channels"
 	"elfbot/tool"
 )
-
-//go:embed catalog/*.toml
-var catalog embed.FS
 
 // Language is the tag of a language that the bot speaks.
 type Language string
@@ -39,7 +33,7 @@ var Languages = []Language{English, "ko", "zh", "ja"}
 func Parse(tag string) (Language, error) {
 	parsed, err := language.Parse(tag)
 	base, confidence := parsed.Base()
-	if found := Language(base.String()); err == nil && confidence == language.Exact && localizers[found] != nil {
+	if found := Language(base.String()); err == nil && confidence == language.Exact && slices.Contains(Languages, found) {
 		return found, nil
 	}
 	return "", fmt.Errorf("%q is not a language that elfbot speaks; use one of %q", tag, Languages)
@@ -49,56 +43,6 @@ func Parse(tag string) (Language, error) {
 func (l *Language) UnmarshalText(text []byte) (err error) {
 	*l, err = Parse(string(text))
 	return err
-}
-
-// A language is loaded on first use, so that short-lived commands start fast.
-var localizers = func() map[Language]func() *goi18n.Localizer {
-	all := map[Language]func() *goi18n.Localizer{}
-	for _, l := range Languages {
-		all[l] = sync.OnceValue(l.load)
-	}
-	return all
-}()
-
-func (l Language) load() *goi18n.Localizer {
-	bundle := goi18n.NewBundle(language.Make(string(l)))
-	bundle.RegisterUnmarshalFunc("toml", toml.Unmarshal)
-	files, _ := fs.Glob(catalog, "catalog/*."+string(l)+".toml")
-	for _, file := range files {
-		if _, err := bundle.LoadMessageFileFS(catalog, file); err != nil {
-			panic(err) // the catalogue is compiled in, and a test loads all of it
-		}
-	}
-	return goi18n.NewLocalizer(bundle, string(l))
-}
-
-// Values go in after a sentence is cut into spans, so that no value can
-// change a style. Until then these marks stand for them.
-var marks = struct{ A, B, C, D, E string }{"\x000", "\x001", "\x002", "\x003", "\x004"}
-
-type sentenceKey struct {
-	language Language
-	key      string
-	count    int
-}
-
-var sentences sync.Map // sentenceKey → string
-
-func (l Language) sentence(key string, count int) string {
-	if l == "" {
-		l = English
-	}
-	// The catalogue's languages tell one from many, and no more.
-	id := sentenceKey{l, key, count}
-	if count != 1 {
-		id.count = 2
-	}
-	if cached, ok := sentences.Load(id); ok {
-		return cached.(string)
-	}
-	text, _ := localizers[l]().Localize(&goi18n.LocalizeConfig{MessageID: key, TemplateData: marks, PluralCount: id.count})
-	sentences.Store(id, text)
-	return text
 }
 
 // Text returns the sentence under key, filled with up to five values.
@@ -125,15 +69,16 @@ func (l Language) Count(key string, count int, values ...string) channels.Text {
 	return text
 }
 
+// fill puts values into a piece that is already cut from its sentence, so that no value can change a style.
 func fill(piece string, values []string) string {
-	before, after, found := strings.Cut(piece, "\x00")
+	before, after, found := strings.Cut(piece, "{{.")
 	if !found {
 		return piece
 	}
-	if index := int(after[0] - '0'); index < len(values) {
+	if index := int(after[0] - 'A'); index < len(values) {
 		before += values[index]
 	}
-	return before + fill(after[1:], values)
+	return before + fill(after[len("A}}"):], values)
 }
 
 // String is Text without styles.

@@ -49,7 +49,7 @@ func slots(l Language, key string) []string {
 }
 
 func TestEveryLanguageHasEveryKeyWithTheSameValues(t *testing.T) {
-	english := keysOf(t, English)
+	english, slot := keysOf(t, English), regexp.MustCompile(`\{\{\.[A-E]\}\}`)
 	for _, l := range Languages {
 		own := keysOf(t, l)
 		for _, key := range own {
@@ -64,6 +64,8 @@ func TestEveryLanguageHasEveryKeyWithTheSameValues(t *testing.T) {
 				t.Errorf("%s lacks %s", l, key)
 			case strings.Count(sentence, "`")%2 != 0:
 				t.Errorf("%s %s has an unpaired backtick", l, key)
+			case strings.Count(sentence, "{{") != len(slot.FindAllString(sentence, -1)):
+				t.Errorf("%s %s has a malformed value", l, key)
 			case !slices.Equal(slots(l, key), slots(English, key)):
 				t.Errorf("%s %s takes %v, English takes %v", l, key, slots(l, key), slots(English, key))
 			}
@@ -86,5 +88,21 @@ func TestParse(t *testing.T) {
 		if got, _ := Parse(tag); got != want {
 			t.Errorf("Parse(%q) = %q, want %q", tag, got, want)
 		}
+	}
+}
+
+func TestCountPicksTheForm(t *testing.T) {
+	counted := 0
+	for key, sentence := range English.load() {
+		if sentence.One == "" {
+			continue
+		}
+		counted++
+		if English.sentence(key, 1) != sentence.One || English.sentence(key, 2) != sentence.Other || English.sentence(key, 0) != sentence.Other {
+			t.Errorf("%s picks the wrong form", key)
+		}
+	}
+	if counted == 0 {
+		t.Error("no sentence has a form for one")
 	}
 }
