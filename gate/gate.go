@@ -117,7 +117,7 @@ func (g *Gate) open(tx store.Tx, id string, settings Settings) error {
 			return err
 		}
 	}
-	return errors.Join(awaitPosting(tx, &prompt), g.save(tx, prompt))
+	return errors.Join(awaitPosting(tx, &prompt, time.Now()), g.save(tx, prompt))
 }
 
 func (g *Gate) save(tx store.Tx, prompt Prompt) error {

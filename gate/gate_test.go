@@ -238,15 +238,39 @@ func TestAPromptThatNobodyPostsIsGivenUpButNotForDowntime(t *testing.T) {
 		stuck, next := in(r, ask), in(r, ask)
 		pass(time.Hour)
 		r.keepTime()
-		if pass(14 * time.Minute); r.prompt(stuck).State != gate.Open {
+		if pass(2*time.Minute - time.Second); r.prompt(stuck).State != gate.Open {
 			t.Fatalf("after the downtime the prompt is %+v", r.prompt(stuck))
 		}
-		if pass(time.Minute); r.prompt(stuck).Outcome.Ending != gate.Undelivered {
+		if pass(time.Second); r.prompt(stuck).Outcome.Ending != gate.Undelivered {
 			t.Fatalf("the prompt is %+v", r.prompt(stuck))
 		}
 		in(r, func(tx store.Tx) (bool, error) { return true, r.Posted(tx, next, place, 1) })
 		if pass(59 * time.Minute); r.prompt(next).State != gate.Open {
 			t.Errorf("the prompt behind it, which was posted, is %+v", r.prompt(next))
+		}
+	})
+}
+
+func TestAPromptWaitsItsTurnWhileItsPlatformTakesOtherMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, storetest.Embedded(t))
+		r.keepTime()
+		id := in(r, func(tx store.Tx) (string, error) {
+			return r.Ask(tx, gate.Terms{Channel: "ops"}, gate.Question{}, []gate.Place{place})
+		})
+		reach := func(platform string) {
+			in(r, func(tx store.Tx) (bool, error) { return true, r.Reached(tx, platform) })
+		}
+		for range 7 {
+			pass(50 * time.Second)
+			reach(place.Platform)
+		}
+		if pass(2*time.Minute - time.Second); r.prompt(id).State != gate.Open {
+			t.Fatalf("behind a slow platform the prompt is %+v", r.prompt(id))
+		}
+		reach("discord")
+		if pass(time.Second); r.prompt(id).Outcome.Ending != gate.Undelivered {
+			t.Errorf("once its own platform is silent the prompt is %+v", r.prompt(id))
 		}
 	})
 }

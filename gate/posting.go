@@ -23,6 +23,8 @@ const (
 	boards store.Table[board] = "prompt_boards"
 	// handles maps a code or a message, within a chat, to its prompt.
 	handles store.Table[string] = "prompt_handles"
+	// reached holds when each platform last took a message.
+	reached store.Table[time.Time] = "platforms_reached"
 )
 
 func (p Place) key() string { return store.Key(p.Platform, p.ID, p.Thread) }
@@ -142,6 +144,26 @@ func (g *Gate) Unposted(tx store.Tx, id string, place Place, cause string) error
 		}
 		return g.giveUp(tx, *prompt, cause)
 	})
+}
+
+// Reached records that a platform is taking messages, so that prompts which
+// wait out its flood limits are not given up.
+func (g *Gate) Reached(tx store.Tx, platform string) error {
+	return reached.Put(tx, platform, time.Now())
+}
+
+// lastReached is the latest time that a platform which may yet post a prompt took a message.
+func lastReached(r store.Reader, prompt Prompt) (last time.Time, err error) {
+	for _, posting := range prompt.Postings {
+		at, _, err := reached.Get(r, posting.Place.Platform)
+		if err != nil {
+			return last, err
+		}
+		if posting.Failure == "" && at.After(last) {
+			last = at
+		}
+	}
+	return last, nil
 }
 
 func (g *Gate) giveUp(tx store.Tx, prompt Prompt, cause string) error {

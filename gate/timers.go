@@ -19,14 +19,15 @@ type timer struct {
 
 const timers store.Table[timer] = "prompt_timers"
 
+// DeliveryPatience is how long a platform may be out of reach, from the start
+// or later, before the prompts that wait for it are given up.
+const DeliveryPatience = 2 * time.Minute
+
 const (
 	timersTopic = "prompt_timers"
 
 	// A shorter wait gets no reminder: the prompt itself is still on the screen.
 	shortestReminded = 15 * time.Minute
-	// longestUnposted frees the slot of a prompt whose platform nobody serves,
-	// as when it has left the config or has never been reached.
-	longestUnposted = 15 * time.Minute
 )
 
 func (t timer) key() string { return store.Key(store.Ordinal(t.Due.UnixNano()), t.Prompt) }
@@ -55,8 +56,9 @@ func setTimers(tx store.Tx, prompt Prompt) error {
 	return nil
 }
 
-func awaitPosting(tx store.Tx, prompt *Prompt) error {
-	prompt.PostBy = time.Now().Add(longestUnposted)
+// awaitPosting gives a prompt's platforms DeliveryPatience from a moment on.
+func awaitPosting(tx store.Tx, prompt *Prompt, from time.Time) error {
+	prompt.PostBy = from.Add(DeliveryPatience)
 	return setTimers(tx, *prompt)
 }
 
@@ -126,12 +128,8 @@ func (g *Gate) fire(tx store.Tx, t timer) error {
 	switch {
 	case prompt.State != Open:
 		return nil
-	case prompt.Deadline.IsZero() && time.Since(t.Due).Abs() > settling:
-		// The daemon was down or asleep, so the platform has not had its chance.
-		err := awaitPosting(tx, &prompt)
-		return errors.Join(err, prompts.Put(tx, prompt.ID, prompt))
 	case prompt.Deadline.IsZero():
-		return g.giveUp(tx, prompt, "no platform took it within "+tool.Duration(longestUnposted).String())
+		return g.checkUnposted(tx, prompt)
 	case prompt.overdue():
 		return g.expire(tx, prompt)
 	case t.Reminder:
@@ -139,6 +137,23 @@ func (g *Gate) fire(tx store.Tx, t timer) error {
 	}
 	// The clock has been set back since the timer was found due.
 	return timers.Put(tx, t.key(), t)
+}
+
+// checkUnposted gives a prompt up, unless it only waits its turn on a platform
+// that is taking other messages.
+func (g *Gate) checkUnposted(tx store.Tx, prompt Prompt) error {
+	from, err := lastReached(tx, prompt)
+	switch {
+	case err != nil:
+		return err
+	case time.Since(prompt.PostBy).Abs() > settling:
+		// The daemon was down or asleep, so the platform has not had its chance.
+		from = time.Now()
+	case time.Since(from) >= DeliveryPatience:
+		return g.giveUp(tx, prompt, "no platform took it within "+tool.Duration(DeliveryPatience).String())
+	}
+	err = awaitPosting(tx, &prompt, from)
+	return errors.Join(err, prompts.Put(tx, prompt.ID, prompt))
 }
 
 func (p *Prompt) overdue() bool { return !p.Deadline.IsZero() && !time.Now().Before(p.Deadline) }

@@ -54,7 +54,7 @@ type Bot struct {
 // New returns a bot for a platform that is connected.
 func New(platform channels.Platform, services Services) *Bot {
 	b := &Bot{Services: services, platform: platform, limiter: ratelimit.New()}
-	b.courier = &courier{Bot: b, rounds: map[string]*round{}}
+	b.courier = newCourier(b)
 	return b
 }
 

@@ -3,7 +3,10 @@ package chat
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"elfbot/gate"
 	"elfbot/store"
@@ -13,6 +16,11 @@ import (
 // chat waiting for another.
 type courier struct {
 	*Bot
+
+	// tookMessage is set by each post or edit that succeeds, and reachNotes
+	// spaces out the writes that tell the gate so.
+	tookMessage atomic.Bool
+	reachNotes  *rate.Limiter
 
 	mu sync.Mutex
 	// rounds has an entry for each chat that has letters under way.
@@ -30,10 +38,13 @@ type round struct {
 	posting chan struct{}
 }
 
+func newCourier(b *Bot) *courier {
+	return &courier{Bot: b, reachNotes: rate.NewLimiter(rate.Every(5*time.Second), 1), rounds: map[string]*round{}, idle: make(chan struct{}, 1)}
+}
+
 func (c *courier) run(ctx context.Context) {
 	wake, stop := c.Store.Watch(outboxTopic(c.platform.Name()))
 	defer stop()
-	c.idle = make(chan struct{}, 1)
 	defer c.working.Wait()
 	for {
 		var retry <-chan time.Time

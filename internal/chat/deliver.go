@@ -15,10 +15,6 @@ import (
 	"elfbot/store"
 )
 
-// deliveryPatience is how long a platform may be out of reach before a letter
-// is given up, and an agent told that its prompt cannot be delivered.
-const deliveryPatience = 2 * time.Minute
-
 // slowDelivery suggests that the platform was out of reach, for incoming messages too.
 const slowDelivery = 3 * time.Second
 
@@ -76,16 +72,21 @@ func (c *courier) deliver(ctx context.Context, row store.Row[letter]) {
 	if err != nil {
 		c.Log.Warn("cannot deliver a message", "platform", l.Place.Platform, "chat", l.Place.ID, "error", err)
 	}
+	reached := c.tookMessage.Swap(false) && c.reachNotes.Allow()
 	// Even in shutdown, what was sent is recorded, lest it be sent again.
 	_, _ = retry(ctx, 0, func() (struct{}, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
 		return struct{}{}, c.Store.Update(ctx, func(tx store.Tx) error {
 			letters.Delete(tx, row.Key)
-			if record == nil {
-				return nil
+			var err error
+			if record != nil {
+				err = record(tx)
 			}
-			return record(tx)
+			if reached {
+				err = errors.Join(err, c.Pipeline.Gate.Reached(tx, l.Place.Platform))
+			}
+			return err
 		})
 	})
 }
@@ -140,8 +141,8 @@ func (c *courier) deliverPrompt(ctx context.Context, l letter, about *subject) (
 		}
 		return func(tx store.Tx) error { return prompts.Reminded(tx, prompt.ID, l.Place, id) }, nil
 	case posting.Message != 0:
-		_, err := retry(ctx, deliveryPatience, func() (struct{}, error) {
-			return struct{}{}, c.platform.Edit(ctx, l.Place.Chat, posting.Message, draw(c.room(ctx, l.Place)))
+		_, err := c.persist(ctx, func() (channels.MessageID, error) {
+			return posting.Message, c.platform.Edit(ctx, l.Place.Chat, posting.Message, draw(c.room(ctx, l.Place)))
 		})
 		return nil, err
 	}
@@ -155,7 +156,16 @@ func (c *courier) deliverPrompt(ctx context.Context, l letter, about *subject) (
 func (c *courier) send(ctx context.Context, place gate.Place, key string, draw func(channels.Room) channels.Message) (channels.MessageID, error) {
 	message := draw(c.room(ctx, place))
 	message.Key = store.Key(place.ID, place.Thread, key)
-	return retry(ctx, deliveryPatience, func() (channels.MessageID, error) { return c.platform.Send(ctx, place.Chat, message) })
+	return c.persist(ctx, func() (channels.MessageID, error) { return c.platform.Send(ctx, place.Chat, message) })
+}
+
+// persist tries a post or an edit until the platform has been out of reach for too long.
+func (c *courier) persist(ctx context.Context, attempt func() (channels.MessageID, error)) (channels.MessageID, error) {
+	id, err := retry(ctx, gate.DeliveryPatience, attempt)
+	if err == nil {
+		c.tookMessage.Store(true)
+	}
+	return id, err
 }
 
 // room assumes the hardest kind of chat to answer in, if the platform cannot say.
