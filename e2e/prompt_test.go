@@ -107,3 +107,22 @@ func TestAChainAsksOnceAndPointsAtThePart(t *testing.T) {
 	testbed.Contains(t, bot.Ask(client.Bash(chain+" && git push")).Text, "👉 git push\n")
 	testbed.Contains(t, bot.Do(client.Bash("echo x > ../../../out"), tool.Denied).Reason, "/out", "outside")
 }
+
+func TestAQueuedPromptFollowsItsChannelToAnotherChat(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Channel: "gate.max_pending = 1"})
+	open, queued := bot.Ask(client.Bash("git push origin main")), bot.Submit(decideOnly(client.Bash("git push origin next")))
+	old := bot.Chat
+	bot.Chat = bot.Service.AddGroup(true)
+	bot.WriteConfig()
+	if reload := bot.CLI("reload"); reload.Status != 0 {
+		t.Fatalf("reload: %+v", reload)
+	}
+	bot.Press(open, testbed.Approver, testbed.No)
+	moved := bot.NextPrompt(bot.Chat)
+	bot.Say(testbed.Approver, "y "+moved.Code)
+	bot.Expect(queued.ID, tool.Allowed)
+	if posts := bot.Service.Posts(old); len(posts) != 1 {
+		t.Errorf("the old chat shows %+v", posts)
+	}
+}

@@ -29,6 +29,9 @@ type Gate struct {
 // Directory gives the rules and people of a channel as they are now.
 type Directory interface {
 	GateSettings(r store.Reader, channel string) (Settings, error)
+	// Places says where a prompt belongs that was asked for one place, and perhaps others.
+	// With none, it stays where it was asked for.
+	Places(r store.Reader, channel string, asked Place) ([]Place, error)
 	MayApprove(r store.Reader, channel string, voter Voter) (bool, error)
 	// MayRequest is false for a person who is known to have lost the right to make calls.
 	MayRequest(r store.Reader, channel string, person tool.Person) (bool, error)
@@ -71,10 +74,7 @@ func (g *Gate) Ask(tx store.Tx, terms Terms, question Question, places []Place) 
 	if len(waiting.Queued) >= MaxQueued {
 		return "", ErrQueueFull
 	}
-	prompt := Prompt{ID: newID(), Terms: terms, State: Queued, Asked: time.Now()}
-	for _, place := range places {
-		prompt.Postings = append(prompt.Postings, Posting{Place: place})
-	}
+	prompt := Prompt{ID: newID(), Terms: terms, State: Queued, Asked: time.Now(), Postings: postingsIn(places)}
 	waiting.Queued = append(waiting.Queued, prompt.ID)
 	if err := errors.Join(questions.Put(tx, prompt.ID, question), prompts.Put(tx, prompt.ID, prompt)); err != nil {
 		return "", err
@@ -105,6 +105,9 @@ func (g *Gate) advance(tx store.Tx, channel string, waiting line) error {
 func (g *Gate) open(tx store.Tx, id string, settings Settings) error {
 	prompt, err := g.Prompt(tx, id)
 	if err != nil {
+		return err
+	}
+	if err := g.reroute(tx, &prompt); err != nil {
 		return err
 	}
 	prompt.State, prompt.Timeout = Open, settings.Timeout

@@ -39,6 +39,8 @@ func newRig(t *testing.T, db store.Store) *rig {
 
 func (r *rig) GateSettings(store.Reader, string) (gate.Settings, error) { return r.settings, nil }
 
+func (r *rig) Places(store.Reader, string, gate.Place) ([]gate.Place, error) { return nil, nil }
+
 func (r *rig) MayApprove(_ store.Reader, _ string, voter gate.Voter) (bool, error) {
 	return voter.ID != "0", nil
 }

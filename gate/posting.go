@@ -35,6 +35,25 @@ func (p Place) messageKey(id channels.MessageID) string {
 	return store.Key(p.Platform, p.ID, store.Ordinal(int64(id)))
 }
 
+func postingsIn(places []Place) (postings []Posting) {
+	for _, place := range places {
+		postings = append(postings, Posting{Place: place})
+	}
+	return postings
+}
+
+// reroute follows a channel that has moved to another chat while a prompt was queued.
+func (g *Gate) reroute(r store.Reader, prompt *Prompt) error {
+	if len(prompt.Postings) == 0 {
+		return nil
+	}
+	places, err := g.directory.Places(r, prompt.Channel, prompt.Postings[0].Place)
+	if len(places) > 0 {
+		prompt.Postings = postingsIn(places)
+	}
+	return err
+}
+
 func pin(tx store.Tx, place Place, id string) error {
 	current, _, err := boards.Get(tx, place.key())
 	if err != nil {

@@ -239,6 +239,18 @@ func (d *Directory) GateSettings(_ store.Reader, name string) (gate.Settings, er
 	return gate.DefaultSettings(), nil
 }
 
+// Places implements gate.Directory.
+func (d *Directory) Places(r store.Reader, name string, asked gate.Place) ([]gate.Place, error) {
+	channel, err := d.Channel(r, name)
+	if errors.Is(err, ErrNoChannel) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return channel.PlacesFor(&asked), nil
+}
+
 // MayApprove implements gate.Directory.
 func (d *Directory) MayApprove(r store.Reader, name string, voter gate.Voter) (bool, error) {
 	channel, err := d.Channel(r, name)
