@@ -124,7 +124,7 @@ func (s *Server) copyParent(ctx context.Context, parent *pgx.Conn, name string) 
 	}
 	id := lane.Ident(name)
 	// Policies and grants name the parent's roles, which another server lacks.
-	err = s.exec(ctx, "", lane.Each(`SELECT format('CREATE ROLE %I NOLOGIN', name) FROM unnest(`+lane.Array(append(roles, keeper))+`) name
+	err = s.Exec(ctx, "", lane.Each(`SELECT format('CREATE ROLE %I NOLOGIN', name) FROM unnest(`+lane.Array(append(roles, keeper))+`) name
 		WHERE name NOT IN (SELECT rolname FROM pg_roles)`),
 		"CREATE DATABASE "+id+" TEMPLATE template0 "+locale, "REVOKE ALL ON DATABASE "+id+" FROM PUBLIC")
 	if err != nil {
@@ -134,11 +134,11 @@ func (s *Server) copyParent(ctx context.Context, parent *pgx.Conn, name string) 
 		return err
 	}
 	var everything *lane.Scope
-	err = s.exec(ctx, name,
+	err = s.Exec(ctx, name,
 		lane.Each(`SELECT format('ALTER EVENT TRIGGER %I DISABLE', evtname) FROM pg_event_trigger`),
 		// A mapping holds the password of another server.
 		lane.Each(`SELECT format('DROP USER MAPPING FOR %s SERVER %I', CASE umuser WHEN 0 THEN 'PUBLIC' ELSE quote_ident(usename) END, srvname) FROM pg_user_mappings`),
 		lane.Each(`SELECT format('REVOKE CREATE ON SCHEMA %I FROM PUBLIC', nspname) FROM pg_namespace WHERE `+lane.Ordinary("nspname")),
 		everything.Own(keeper), everything.Grant(keeper), "ANALYZE")
-	return errors.Join(err, s.exec(ctx, "", "ALTER DATABASE "+id+" ALLOW_CONNECTIONS false"))
+	return errors.Join(err, s.Exec(ctx, "", "ALTER DATABASE "+id+" ALLOW_CONNECTIONS false"))
 }

@@ -91,7 +91,8 @@ func Exec(ctx context.Context, conn *pgx.Conn, commands ...string) error {
 	return nil
 }
 
-func (s *Server) exec(ctx context.Context, database string, commands ...string) error {
+// Exec runs commands as the superuser of the forks' server, in one of its databases or else the URL's.
+func (s *Server) Exec(ctx context.Context, database string, commands ...string) error {
 	return with(ctx, s.ForkURL, database, func(conn *pgx.Conn) error { return Exec(ctx, conn, commands...) })
 }
 
@@ -107,12 +108,12 @@ func (s *Server) NewName() string { return s.Prefix + strings.ToLower(rand.Text(
 // Fork copies a baseline, and gives a role of the same name the lane in it.
 func (s *Server) Fork(ctx context.Context, name string, base Baseline, scope *lane.Scope) error {
 	id := lane.Ident(name)
-	err := s.exec(ctx, "", "CREATE ROLE "+id+" NOLOGIN BYPASSRLS", "CREATE DATABASE "+id+" TEMPLATE "+lane.Ident(base.Name),
+	err := s.Exec(ctx, "", "CREATE ROLE "+id+" NOLOGIN BYPASSRLS", "CREATE DATABASE "+id+" TEMPLATE "+lane.Ident(base.Name),
 		"REVOKE ALL ON DATABASE "+id+" FROM PUBLIC; GRANT CONNECT ON DATABASE "+id+" TO "+id)
 	if err != nil {
 		return fmt.Errorf("cannot make the fork: %w", err)
 	}
-	return s.exec(ctx, name, scope.Grant(name)+scope.Own(name)+scope.Guard())
+	return s.Exec(ctx, name, scope.Grant(name)+scope.Own(name)+scope.Guard())
 }
 
 // Login opens a session as a fork's role.
@@ -177,12 +178,12 @@ func terminate(role string) string {
 
 // Disconnect ends a role's sessions, with whatever they are running.
 func (s *Server) Disconnect(ctx context.Context, role string) error {
-	return s.exec(ctx, "", terminate(role))
+	return s.Exec(ctx, "", terminate(role))
 }
 
 // Drop removes a fork or a baseline, and its role. Neither need exist.
 func (s *Server) Drop(ctx context.Context, name string) error {
-	return s.exec(ctx, "", "DROP DATABASE IF EXISTS "+lane.Ident(name)+" WITH (FORCE)", terminate(name), "DROP ROLE IF EXISTS "+lane.Ident(name))
+	return s.Exec(ctx, "", "DROP DATABASE IF EXISTS "+lane.Ident(name)+" WITH (FORCE)", terminate(name), "DROP ROLE IF EXISTS "+lane.Ident(name))
 }
 
 // Names lists the databases and roles that have the prefix, and ends any

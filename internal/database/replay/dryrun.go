@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
-
 	"elfbot/internal/database/forks"
 	"elfbot/internal/database/lane"
 	"elfbot/internal/database/proxy"
@@ -30,28 +28,32 @@ type Job struct {
 func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error) {
 	report := Report{Statements: []Cost{}, Conflicts: []Conflict{}, Diverged: []string{}, Violations: []lane.Violation{}}
 	var err error
-	if report.Borrows, err = j.mustBorrow(ctx); err != nil {
+	if report.Borrows, err = isSuperuser(ctx, j.Server); err != nil {
 		return report, err
 	}
 	if report.Obstacle = j.obstacleInText(report.Borrows); report.Obstacle != nil {
 		return report, nil
 	}
-	then, err := j.rehearse(ctx, j.Base)
+	then, err := j.rehearse(ctx, j.Base, report.Borrows)
 	if err != nil {
 		return report, err
 	}
 	now := then
 	if then.failure == nil && current.Name != j.Base.Name {
-		if now, err = j.rehearse(ctx, current); err != nil {
+		if now, err = j.rehearse(ctx, current, report.Borrows); err != nil {
 			return report, err
 		}
 	}
 	report.Statements, report.Violations = append(report.Statements, now.costs...), append(report.Violations, now.violations...)
-	report.timeLocks()
 	if now.failure != nil {
+		report.timeLocks()
 		report.fails(now.failure, now != then)
 		return report, nil
 	}
+	if err := j.lendCascades(ctx, &report); err != nil {
+		return report, err
+	}
+	report.timeLocks()
 	seen, err := j.surveyFork(ctx)
 	if err != nil {
 		return report, err
@@ -63,7 +65,7 @@ func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error)
 		}
 	}
 	report.markDifferences(j.Log, now.generated)
-	report.Obstacle = cmp.Or(j.unfaithful(then, seen), report.usesLostKey(j.Log, now.generated))
+	report.Obstacle = cmp.Or(report.Obstacle, j.unfaithful(then, seen), report.usesLostKey(j.Log, now.generated))
 	return report, nil
 }
 
@@ -79,11 +81,17 @@ func (j Job) obstacleInText(borrows bool) *Obstacle {
 	return nil
 }
 
-func (j Job) rehearse(ctx context.Context, base forks.Baseline) (*run, error) {
+func (j Job) rehearse(ctx context.Context, base forks.Baseline, borrows bool) (*run, error) {
 	name := j.Server.NewName()
 	defer func() { _ = j.Server.Drop(context.WithoutCancel(ctx), name) }() // what is left is cleaned up later
 	if err := j.Server.Fork(ctx, name, base, j.Scope); err != nil {
 		return nil, err
+	}
+	if borrows {
+		// The setting keeps the lane's event triggers from firing.
+		if err := j.Server.Exec(ctx, name, "SET session_replication_role = replica", setSecurity("INVOKER", definers)); err != nil {
+			return nil, err
+		}
 	}
 	conn, err := j.Server.Login(ctx, name, base, nil)
 	if err != nil {
@@ -170,16 +178,4 @@ func total(all []Rows) (sum int64) {
 		sum += rows.Inserted + rows.Updated + rows.Deleted
 	}
 	return sum
-}
-
-// mustBorrow reports whether code could run with a superuser's powers if the
-// promotion used the role of the parent's URL.
-func (j Job) mustBorrow(ctx context.Context) (borrow bool, err error) {
-	bringsCode := slices.ContainsFunc(j.Log, func(entry proxy.Entry) bool { return entry.Code })
-	err = j.Server.OnParent(ctx, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT rolsuper AND ($1 OR EXISTS (SELECT FROM pg_proc p WHERE p.oid >= 16384 AND NOT EXISTS (
-			SELECT FROM pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype IN ('e', 'i'))))
-			FROM pg_roles WHERE rolname = session_user`, bringsCode).Scan(&borrow)
-	})
-	return borrow, err
 }

@@ -14,7 +14,10 @@ import (
 	"elfbot/internal/database/lane"
 )
 
-const definerRefusal = "a superuser would own this SECURITY DEFINER function; have url name the role that owns the schema, and fork_url the superuser"
+const (
+	useOwner       = "have url name the role that owns the schema, and fork_url the superuser"
+	definerRefusal = "a superuser would own this SECURITY DEFINER function; " + useOwner
+)
 
 // loan is a session on the parent as a role that has nothing of its own. It is
 // lent the lane inside the promotion's transaction, and gives it back before
@@ -27,6 +30,8 @@ type loan struct {
 	scope                *lane.Scope
 	// returns is a VALUES list of what was lent, and from whom.
 	returns []string
+	// definers are the ids of the functions that run as their caller until the loan is repaid.
+	definers []string
 }
 
 func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
@@ -41,6 +46,7 @@ func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
 		sha256.Sum256([]byte(l.secret)))
 	err = forks.Exec(ctx, admin, "SET search_path = "+forks.SafePath, "CREATE ROLE "+id+" NOLOGIN BYPASSRLS; CREATE SCHEMA "+id+"; GRANT USAGE ON SCHEMA "+id+" TO "+id+";"+
 		"CREATE FUNCTION "+id+".as_lender(secret text, command text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = "+forks.SafePath+" AS "+lane.Literal(body)+";"+
+		"GRANT EXECUTE ON FUNCTION "+id+".as_lender TO "+id+";"+
 		lane.Each("SELECT format('GRANT CONNECT ON DATABASE %I TO %I', current_database(), "+lane.Literal(role)+")"))
 	if err != nil {
 		return nil, err
@@ -59,23 +65,29 @@ func (l *loan) asLender(ctx context.Context, command string) error {
 
 // open lends the use of the lane, and the ownership of what is in it. It keeps
 // back relations, which change hands only under an exclusive lock, and functions
-// that run as their owner.
+// that run as their owner, which meanwhile run as their caller.
 func (l *loan) open(ctx context.Context, scope *lane.Scope) error {
 	if l == nil {
 		return nil
 	}
 	l.scope = scope
 	// What the role creates gets the privileges that the lender's objects would.
-	defaults := lane.Each(`SELECT format('ALTER DEFAULT PRIVILEGES FOR ROLE %I %s GRANT %s ON %s TO %s', ` + lane.Literal(l.role) + `,
-			'IN SCHEMA ' || nullif(defaclnamespace, 0)::regnamespace, privilege_type,
-			CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES' WHEN 'f' THEN 'FUNCTIONS' WHEN 'T' THEN 'TYPES' ELSE 'SCHEMAS' END,
-			CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-		FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = current_user::regrole AND grantee <> defaclrole`)
-	if err := l.asLender(ctx, scope.Grant(l.role)+defaults); err != nil {
+	err := l.asLender(ctx, scope.Grant(l.role)+withhold(l.role)+copyDefaults(l.lender, l.role, nil))
+	if err == nil {
+		err = l.lend(ctx, "catalog <> 'pg_class'::regclass AND strpos(name, "+lane.Literal(l.role)+") = 0"+
+			" AND (catalog, id) NOT IN (SELECT tableoid, oid FROM pg_proc WHERE prosecdef)")
+	}
+	if err == nil {
+		l.definers, err = forks.Strings(ctx, l.conn, definers)
+	}
+	if err != nil {
 		return err
 	}
-	return l.lend(ctx, "catalog <> 'pg_class'::regclass AND strpos(name, "+lane.Literal(l.role)+") = 0"+
-		" AND (catalog, id) NOT IN (SELECT tableoid, oid FROM pg_proc WHERE prosecdef)")
+	return l.asLender(ctx, l.secure("INVOKER"))
+}
+
+func (l *loan) secure(security string) string {
+	return setSecurity(security, "SELECT unnest("+lane.Array(l.definers)+")")
 }
 
 func (l *loan) lendTables(ctx context.Context, relations map[uint32]relation, tables []string) error {
@@ -117,7 +129,7 @@ func (l *loan) repay(ctx context.Context) error {
 	}
 	noDefiners := "DO " + lane.Literal("BEGIN IF EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole) "+
 		"THEN RAISE insufficient_privilege USING MESSAGE = "+lane.Literal(definerRefusal)+"; END IF; END") + ";"
-	return l.asLender(ctx, noDefiners+lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
+	return l.asLender(ctx, noDefiners+l.secure("DEFINER")+copyDefaults(l.role, l.lender, l.scope)+lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
 		JOIN (VALUES `+strings.Join(append(l.returns, "(0, 0, 0)"), ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
 		"REASSIGN OWNED BY "+id+" TO "+lane.Ident(l.lender)+"; DROP OWNED BY "+id)
 }

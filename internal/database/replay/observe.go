@@ -84,9 +84,11 @@ func (p *player) observe(ctx context.Context) (map[uint32]touch, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, _ = p.conn.Query(ctx, "SELECT "+relationColumns()+`, age(c.xmin) <= 0, pg_stat_get_xact_tuples_inserted(c.oid),
+	// A grant on a column takes no lock, and leaves the table's own row as it is.
+	const redefined = "(age(c.xmin) <= 0 OR c.oid IN (SELECT attrelid FROM pg_attribute WHERE attacl IS NOT NULL AND attrelid >= 16384 AND age(xmin) <= 0))"
+	rows, _ = p.conn.Query(ctx, "SELECT "+relationColumns()+`, `+redefined+`, pg_stat_get_xact_tuples_inserted(c.oid),
 		pg_stat_get_xact_tuples_updated(c.oid), pg_stat_get_xact_tuples_deleted(c.oid)`+fromRelations+
-		"AND (c.oid = ANY ($1) OR age(c.xmin) <= 0)", pgx.QueryExecModeCacheStatement, locked)
+		"AND (c.oid = ANY ($1) OR "+redefined+")", pgx.QueryExecModeCacheStatement, locked)
 	_, err = pgx.ForEachRow(rows, []any{&t.ID, &t.Kind, &t.Name, &t.Quoted, &t.Holder, &t.Root, &t.Filenode, &t.redefined, &t.inserted, &t.updated, &t.deleted}, func() error {
 		t.modes = touched[t.ID].modes
 		touched[t.ID] = t

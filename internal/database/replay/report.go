@@ -18,7 +18,7 @@ type Report struct {
 	Seconds  float64   `json:"seconds"`
 	// ExclusiveSeconds is how long some existing table could not even be read.
 	ExclusiveSeconds float64 `json:"exclusive_lock_seconds"`
-	// Borrows is set when the promotion runs as a role that is lent the lane.
+	// Borrows is set when the promotion runs as a role that is lent the lane, in place of a superuser.
 	Borrows bool `json:"borrows_ownership,omitempty"`
 }
 
