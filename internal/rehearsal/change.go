@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/tool"
 )
 
@@ -36,6 +37,11 @@ type stamp struct {
 type owner struct {
 	UID, GID int
 	Known    bool
+}
+
+func identify(info fs.FileInfo) (stamp, owner) {
+	file := hostfile.Identify(info)
+	return stamp{Inode: file.Inode, Changed: file.Changed}, owner{UID: file.UID, GID: file.GID, Known: file.UID >= 0}
 }
 
 // state is what one path holds.

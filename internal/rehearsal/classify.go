@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 
+	"elfbot/internal/nested"
 	"elfbot/tool"
 )
 
@@ -55,11 +56,11 @@ func (j *judge) classify() {
 		c := &changes[i]
 		c.Class = tool.ClassNone
 		switch {
-		case c.onlyTouches() && (!c.Stale || inGitDir(c.Path)):
+		case c.onlyTouches() && (!c.Stale || nested.InGit(c.Path)):
 			c.Soft = true
-		case inGitDir(c.Path) && j.isWholesale(c):
+		case nested.InGit(c.Path) && j.isWholesale(c):
 			j.classifyWholesale(c)
-		case inGitDir(c.Path):
+		case nested.InGit(c.Path):
 			j.classifyGit(c)
 		case j.deliberate || c.Excused != tool.Unprotected:
 			ordinary = append(ordinary, c)
@@ -176,7 +177,7 @@ func (j *judge) classifyDirs() {
 				c.Class = worst(c.Class, inside)
 			case c.gains() && inside != tool.ClassNone:
 				c.Class, c.Made = worst(c.Class, tool.ClassAdditive), true
-			case c.gains() && !isAutoloaded(c.Path) && !inGitDir(c.Path):
+			case c.gains() && !isAutoloaded(c.Path) && !nested.InGit(c.Path):
 				c.Class, c.Soft = tool.ClassNone, true // It is only there for the by-products in it.
 			}
 			if c.Class != tool.ClassNone {

@@ -9,14 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"elfbot/internal/hostfile"
 )
 
 const formatVersion = 1
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // save writes a set in one step. It uses gob, since file names need not be
 // UTF-8. With a flush, all in it is durable before the set is. Ready, if
@@ -73,34 +70,10 @@ func (m *Manager) trash(path string) error {
 
 func (m *Manager) removeLater(path string) {
 	m.background.Go(func() {
-		if os.RemoveAll(path) == nil {
-			return
-		}
-		// The overlay and the command leave directories that their owner may not enter.
-		if dir, err := os.OpenRoot(filepath.Dir(path)); err == nil {
-			unlockDirs(dir, filepath.Base(path))
-			dir.Close()
-		}
-		if err := os.RemoveAll(path); err != nil {
+		if err := hostfile.RemoveAll(path); err != nil {
 			m.log.Warn("cannot remove a used layer", "error", err)
 		}
 	})
-}
-
-// unlockDirs does what it can; the removal that follows reports the rest.
-func unlockDirs(parent *os.Root, name string) {
-	_ = parent.Chmod(name, 0o700)
-	dir, err := parent.OpenRoot(name)
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	children, _ := fs.ReadDir(dir.FS(), ".")
-	for _, child := range children {
-		if child.IsDir() {
-			unlockDirs(dir, child.Name())
-		}
-	}
 }
 
 func ignoreMissing(err error) error {

@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"errors"
 	"os"
+	"runtime"
 	"sync"
 )
 
@@ -54,4 +55,12 @@ func (f *flush) drop() {
 	for _, file := range f.files {
 		file.Close()
 	}
+}
+
+// syncOpened does nothing on Windows, which flushes neither a directory nor a file opened for reading.
+func syncOpened(file *os.File) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	return file.Sync()
 }

@@ -27,9 +27,7 @@ const (
 
 const maxPackedRefsBytes = 64 * megabyte
 
-func inGitDir(name string) bool { return strings.Contains("/"+name+"/", "/.git/") }
-
-// splitGit returns the role of a path for which inGitDir holds, and the path
+// splitGit returns the role of a path for which nested.InGit holds, and the path
 // of that part as a whole, such as ".git/objects".
 func splitGit(name string) (gitPart, string) {
 	parts := strings.Split(name, "/")

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-)
 
-const maxIgnoreBytes = megabyte
+	"elfbot/internal/hostfile"
+)
 
 // ignoreRules answers from the workspace as it is below the layer, so that a
 // command cannot make its own changes ignored. It reads only the directories it is asked about.
@@ -67,7 +67,7 @@ func (r *ignoreRules) inside(dir string) *dirRules {
 // topRules starts from the repository that holds the workspace, if one does.
 func topRules(workspace string) *dirRules {
 	chain := []string{workspace}
-	for dir := workspace; !exists(filepath.Join(dir, ".git")); chain = append(chain, dir) {
+	for dir := workspace; !hostfile.Exists(filepath.Join(dir, ".git")); chain = append(chain, dir) {
 		if filepath.Dir(dir) == dir {
 			chain = chain[:1]
 			break
@@ -118,7 +118,7 @@ func (d *dirRules) addPatterns(file string) {
 // findGitDir returns the git directory of a work tree's top, or "".
 func findGitDir(dir string) string {
 	gitDir := filepath.Join(dir, ".git")
-	if !exists(gitDir) {
+	if !hostfile.Exists(gitDir) {
 		return ""
 	}
 	target, linked := strings.CutPrefix(strings.TrimSpace(readSmall(gitDir)), "gitdir: ")
@@ -131,11 +131,8 @@ func findGitDir(dir string) string {
 	return filepath.Join(dir, target)
 }
 
-// readSmall returns the text of a small regular file, or nothing.
+// readSmall takes a file that cannot be read for an empty one.
 func readSmall(file string) string {
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxIgnoreBytes {
-		return ""
-	}
-	text, _ := os.ReadFile(file)
-	return string(text)
+	text, _ := hostfile.ReadSmall(file)
+	return text
 }

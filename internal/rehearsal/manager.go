@@ -22,6 +22,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"elfbot/internal/hostfile"
 	"elfbot/tool"
 )
 
@@ -94,7 +95,7 @@ func (m *Manager) Close() error {
 
 // Applied reports whether a set that was not empty went in, even if it was undone later.
 func (m *Manager) Applied(id string) bool {
-	return checkID(id) == nil && exists(m.path(appliedArea, id))
+	return checkID(id) == nil && hostfile.Exists(m.path(appliedArea, id))
 }
 
 // EndSession forgets which files a session made.
@@ -124,7 +125,7 @@ func (m *Manager) Recover(waiting func(id string) bool) error {
 	}
 	err = errors.Join(err, m.each(journalArea, m.resume))
 	err = errors.Join(err, m.each(layersArea, func(id string) error {
-		if !m.Applied(id) && exists(m.path(layersArea, id, keptFile)) && waiting(id) {
+		if !m.Applied(id) && hostfile.Exists(m.path(layersArea, id, keptFile)) && waiting(id) {
 			return nil
 		}
 		return m.trash(m.path(layersArea, id))

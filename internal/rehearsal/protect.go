@@ -4,7 +4,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
@@ -60,13 +59,13 @@ func (s *scanner) excuse() error {
 		owner, packaged := byPath[dir], nested.InPackage("", "/"+dir)
 		var excused bool
 		switch {
-		case inGitDir(c.Path) && c.After.Kind != absent:
+		case nested.InGit(c.Path) && c.After.Kind != absent:
 			var err error
 			if excused, err = s.isSafeInGit(c, byPath); err != nil {
 				return err
 			}
 		case !owned:
-		case inGitDir(c.Path):
+		case nested.InGit(c.Path):
 			excused = s.isReplaced(gitDirOf(c.Path), byPath)
 		case c.After.Kind == absent:
 			gone := owner != nil && owner.loses() || packaged
@@ -103,7 +102,7 @@ func (s *scanner) isBlank(c *change) bool {
 		return false
 	}
 	text, err := s.upper.read(c.Path, nested.LargestBlank)
-	return err == nil && strings.Trim(string(text), "\n") == ""
+	return err == nil && nested.IsBlank(string(text))
 }
 
 // Protected is Report.Protected by rules that may have tightened since the set was measured.
@@ -115,7 +114,7 @@ func (m *Manager) Protected(id string, now Origin) (string, error) {
 	}
 	changes := slices.Clone(set.Changes)
 	for i, c := range changes {
-		if c.Excused == tool.Unprotected || inGitDir(c.Path) && now.protection(nested.Inside(path.Dir(gitDirOf(c.Path)))) == tool.Unprotected {
+		if c.Excused == tool.Unprotected || nested.InGit(c.Path) && now.protection(nested.Inside(path.Dir(gitDirOf(c.Path)))) == tool.Unprotected {
 			continue
 		}
 		if _, owned := now.owner(c.Path); !owned {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/nested"
 	"elfbot/tool"
 )
 
@@ -125,7 +126,7 @@ func worthShowing(changes []change) []shownChange {
 			continue
 		}
 		line := shownChange{describe(c), c}
-		if inGitDir(c.Path) {
+		if nested.InGit(c.Path) {
 			switch part, whole := splitGit(c.Path); {
 			case part == gitWhole && (c.Before.Kind == directory && c.loses() || c.After.Kind == directory && c.gains()):
 				wholeRepository = c.Path + "/"
@@ -148,7 +149,7 @@ func worthShowing(changes []change) []shownChange {
 		if line.change != nil && line.change.Excused == tool.Secret {
 			rank++
 		}
-		if !inGitDir(path.Dir(strings.TrimSuffix(line.Path, "/"))) {
+		if !nested.InGit(path.Dir(strings.TrimSuffix(line.Path, "/"))) {
 			rank++
 		}
 		return rank

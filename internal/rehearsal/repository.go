@@ -12,7 +12,7 @@ import (
 
 const maxConfigBytes = megabyte
 
-// gitDirOf returns the outermost .git on a path for which inGitDir holds.
+// gitDirOf returns the outermost .git on a path for which nested.InGit holds.
 func gitDirOf(name string) string {
 	project, _, _ := strings.Cut("/"+name+"/", "/.git/")
 	return path.Join(".", project, ".git")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox"
 	"elfbot/internal/sandbox/sandboxtest"
 )
@@ -47,12 +48,7 @@ func must(t testing.TB, err error) {
 func scratch(t testing.TB) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	t.Cleanup(func() {
-		if root, err := os.OpenRoot(dir); err == nil {
-			unlockDirs(root, ".")
-			root.Close()
-		}
-	})
+	t.Cleanup(func() { _ = hostfile.RemoveAll(dir) })
 	return dir
 }
 

@@ -9,8 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
-
 // isWhiteout reports whether a file of the layer stands for a deletion.
 func isWhiteout(info fs.FileInfo) bool {
 	return info.Mode()&fs.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev == 0

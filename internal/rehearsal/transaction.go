@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"elfbot/internal/hostfile"
 )
 
 // The files of a journal entry. The last of the first three that exists says how far it got.
@@ -193,7 +195,7 @@ func (x *transaction) close(err error) error {
 func (m *Manager) resume(id string) error {
 	dir := m.path(journalArea, id)
 	for _, reached := range []string{abortedFile, committedFile, preparingFile} {
-		if exists(filepath.Join(dir, reached)) {
+		if hostfile.Exists(filepath.Join(dir, reached)) {
 			return m.resumeFrom(id, reached)
 		}
 	}
@@ -222,10 +224,10 @@ func (m *Manager) resumeFrom(id, reached string) error {
 		return x.abandon()
 	case reached == abortedFile:
 		return x.rollBack()
-	case set.Undoes && !exists(m.path(undoArea, id)), !set.Undoes && m.Applied(id):
+	case set.Undoes && !hostfile.Exists(m.path(undoArea, id)), !set.Undoes && m.Applied(id):
 		return x.record()
 	}
-	if err = x.finish(); err != nil && !exists(x.path("")) {
+	if err = x.finish(); err != nil && !hostfile.Exists(x.path("")) {
 		m.log.Warn("an unfinished change could not be completed", "id", id, "error", err)
 		return nil
 	}

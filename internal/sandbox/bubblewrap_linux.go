@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -56,7 +57,7 @@ func (w bubblewrap) run(ctx context.Context, p *plan, stdout, stderr io.Writer) 
 				}
 			}
 			args = append(args, "--overlay-src", m.Source)
-			if blanks := p.standIns + m.Target[len(p.job.Workspace):]; p.standIns != "" && exists(blanks) {
+			if blanks := p.standIns + m.Target[len(p.job.Workspace):]; p.standIns != "" && hostfile.Exists(blanks) {
 				args = append(args, "--overlay-src", blanks)
 			}
 			args = append(args, "--overlay", m.Upper, m.Work, m.Target)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"elfbot/internal/hostfile"
 )
 
 // trimEvery is the shortest time between two measurements of the lasting caches.
@@ -49,7 +51,7 @@ func (b *box) trimCaches() {
 		dir  string
 		used time.Time
 	}
-	_ = removeTree(b.state("trash"))
+	_ = hostfile.RemoveAll(b.state("trash"))
 	var all []cache
 	entries, _ := os.ReadDir(b.state("caches"))
 	b.caches.mu.Lock()
@@ -70,7 +72,7 @@ func (b *box) trimCaches() {
 			room -= size
 		}
 	}
-	_ = removeTree(b.state("trash"))
+	_ = hostfile.RemoveAll(b.state("trash"))
 }
 
 func (b *box) evict(dir string) bool {

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/nested"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
@@ -22,7 +22,7 @@ func (b *box) protectedFrom(job Job) ([]watch.Entry, error) {
 		return entries, err
 	}
 	packaged := func(entry watch.Entry) bool {
-		if !nested.InPackage("", filepath.Dir(entry.Path)) || inGit(entry.Path) {
+		if !nested.InPackage("", filepath.Dir(entry.Path)) || nested.InGit(entry.Path) {
 			return false
 		}
 		dir, owned := job.owner(entry)
@@ -45,7 +45,7 @@ func (b *box) protectedFrom(job Job) ([]watch.Entry, error) {
 		if !entry.Type.IsRegular() {
 			return false
 		}
-		if !slices.ContainsFunc(b.secretMarks(job, entry), exists) {
+		if !slices.ContainsFunc(b.secretMarks(job, entry), hostfile.Exists) {
 			return true
 		}
 		err = b.noteSecret(job, entry)
@@ -65,7 +65,7 @@ func (b *box) secretMarks(job Job, entry watch.Entry) []string {
 
 func (b *box) noteSecret(job Job, entry watch.Entry) error {
 	for _, mark := range b.secretMarks(job, entry) {
-		if !exists(mark) {
+		if !hostfile.Exists(mark) {
 			if err := writeOnce(mark, "", 0o600); err != nil {
 				return err
 			}
@@ -73,13 +73,6 @@ func (b *box) noteSecret(job Job, entry watch.Entry) error {
 	}
 	return nil
 }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func inGit(path string) bool { return strings.Contains(path+"/", "/.git/") }
 
 // removesWorkTrees only chooses between mounting the files that tie a linked
 // work tree to its repository, and checking them when the command has ended.
@@ -90,5 +83,5 @@ var removesWorkTrees = sync.OnceValue(func() *regexp.Regexp {
 func tiesWorkTree(entry watch.Entry) bool {
 	name := filepath.Base(entry.Path)
 	return entry.Type.IsRegular() && entry.Protection != tool.Secret &&
-		(name == ".git" || strings.Contains(entry.Path, "/.git/") && (name == "commondir" || name == "gitdir"))
+		(name == ".git" || nested.InGit(entry.Path) && (name == "commondir" || name == "gitdir"))
 }

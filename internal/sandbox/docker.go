@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -74,7 +75,7 @@ func (d docker) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (hel
 			[]string{d.settings.Docker.Image, "-c", timed, runDir + "/call/times", d.bash, script}),
 		Env: os.Environ(), Dir: "/", Cleanup: remove,
 	}, stdout, stderr)
-	times, _ := readConfig(filepath.Join(p.scratch, "times"))
+	times, _ := hostfile.ReadSmall(filepath.Join(p.scratch, "times"))
 	var used time.Duration
 	for _, field := range strings.Fields(times) {
 		part, _ := time.ParseDuration(field)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"elfbot/internal/hostfile"
 )
 
 // harmlessEnv are passed on without being configured.
@@ -82,10 +84,7 @@ func (b *box) cacheEnvironment(job Job, host, inside string) []string {
 		"PLAYWRIGHT_BROWSERS_PATH=" + filepath.Join(b.host.Home, ".cache/ms-playwright"),
 	}
 	// These tools have a single cache: the user's serves until they download.
-	downloaded := func(dir string) bool {
-		_, err := os.Lstat(filepath.Join(host, dir))
-		return err == nil || job.Network
-	}
+	downloaded := func(dir string) bool { return job.Network || hostfile.Exists(filepath.Join(host, dir)) }
 	if downloaded("cargo/registry") {
 		env = append(env, "CARGO_HOME="+inside+"/cargo")
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -81,7 +82,7 @@ func (f firejail) profile(p *plan) (string, error) {
 			rule("read-write", m.Target)
 		default:
 			shown = append(shown, m.Source, m.Target)
-			if !m.Mask && !withinAny(m.Target, []string{"/usr", "/sys", "/run"}) && filepath.Dir(m.Target) != "/" {
+			if !m.Mask && !withinAny([]string{"/usr", "/sys", "/run"}, m.Target) && filepath.Dir(m.Target) != "/" {
 				rule("whitelist", m.Target)
 			}
 			if m.ReadOnly {
@@ -105,9 +106,9 @@ func othersIn(dir string, kept []string) (others []string) {
 		path := filepath.Join(dir, entry.Name())
 		switch {
 		case entry.Type() == os.ModeSymlink || slices.Contains(kept, path):
-		case !slices.ContainsFunc(kept, func(k string) bool { return within(k, path) }):
+		case !slices.ContainsFunc(kept, func(k string) bool { return realpath.Within(path, k) }):
 			others = append(others, path)
-		case within(path, "/run"):
+		case realpath.Within("/run", path):
 			others = append(others, othersIn(path, kept)...)
 		}
 	}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,9 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 
 	"elfbot/internal/gitbridge"
+	"elfbot/internal/hostfile"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -44,7 +44,7 @@ func (b *box) fillGit(p *plan) error {
 		}
 		// The workspace may be about to become a repository.
 		for _, top := range append(repositories, p.job.Workspace) {
-			if within(entry.Path, top) {
+			if realpath.Within(top, entry.Path) {
 				hidden = append(hidden, entry.Path[len(top)+1:])
 			}
 		}
@@ -53,7 +53,7 @@ func (b *box) fillGit(p *plan) error {
 	hidden = slices.Compact(hidden)
 	dir := b.state("git", digest(append(hidden, gitFilesVersion, b.name, user.Ignore, gitbridge.Format(user.Settings))...))
 	inside := b.share(p, dir, runDir+"/git", true)
-	if _, err := os.Lstat(filepath.Join(dir, "config")); err != nil {
+	if !hostfile.Exists(filepath.Join(dir, "config")) {
 		files := user.Files(inside, hidden)
 		for _, name := range []string{"ignore", "attributes", "config"} {
 			if err := writeOnce(filepath.Join(dir, name), files[name], 0o444); err != nil {
@@ -80,12 +80,12 @@ func (b *box) fillGit(p *plan) error {
 func recordUpstreams(job Job, repositories []string) []string {
 	var innermost string
 	for _, top := range repositories {
-		if within(job.Dir, top) && len(top) > len(innermost) {
+		if realpath.Within(top, job.Dir) && len(top) > len(innermost) {
 			innermost = top
 		}
 	}
 	gitDir := filepath.Join(innermost, ".git")
-	if !job.sees(gitDir) || resolve(gitDir) != gitDir {
+	if !job.sees(gitDir) || !isReal(gitDir) {
 		return nil
 	}
 	if branches := gitbridge.RecordUpstreams(gitDir, job.Command); len(branches) > 0 {
@@ -106,7 +106,7 @@ func (b *box) fillGitAuthentication(p *plan, baseConfig string) error {
 		return err
 	}
 	dir = resolve(dir)
-	p.after = append(p.after, func() []string { _ = removeTree(dir); return nil })
+	p.after = append(p.after, func() []string { _ = hostfile.RemoveAll(dir); return nil })
 	stop, err := gitbridge.ServeCredentials(filepath.Join(dir, "credentials"), b.host.Home, p.job.Dir, p.job.Command)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (b *box) draftGitConfigs(p *plan) error {
 		if !p.mounts[i].Mask || p.mounts[i].Kind != helper.Rebind || !strings.HasSuffix(file, "/.git/config") {
 			continue
 		}
-		before, err := readConfig(file)
+		before, err := hostfile.ReadSmall(file)
 		if err != nil {
 			continue
 		}
@@ -164,11 +164,11 @@ func (b *box) draftGitConfigs(p *plan) error {
 }
 
 func mergeDraft(file, before, draft, command string) (notes []string) {
-	after, err := readConfig(draft)
+	after, err := hostfile.ReadSmall(draft)
 	if err == nil && after == before {
 		return nil
 	}
-	if err == nil && resolve(file) != file {
+	if err == nil && !isReal(file) {
 		err = errors.New("the repository has moved")
 	}
 	var refused []string
@@ -182,27 +182,4 @@ func mergeDraft(file, before, draft, command string) (notes []string) {
 		notes = append(notes, fmt.Sprintf("the changes to %s were not kept: %v", file, err))
 	}
 	return notes
-}
-
-// readConfig reads a small file that a command may have replaced by anything.
-func readConfig(path string) (string, error) {
-	const largest = 1 << 20
-	seen, err := os.Lstat(path)
-	if err != nil {
-		return "", err
-	}
-	notConfig := errors.New("it is not a small regular file")
-	if !seen.Mode().IsRegular() || seen.Size() > largest {
-		return "", notConfig
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if opened, err := file.Stat(); err != nil || !os.SameFile(seen, opened) {
-		return "", notConfig
-	}
-	text, err := io.ReadAll(io.LimitReader(file, largest))
-	return string(text), err
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"elfbot/internal/hostfile"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -27,10 +29,7 @@ func (l landlock) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (h
 	for _, device := range devices {
 		grants = append(grants, helper.Grant{Path: device, Write: true})
 	}
-	secrets := slices.DeleteFunc(slices.Concat(l.hidden, systemSecrets), func(path string) bool {
-		_, err := os.Lstat(path)
-		return err != nil
-	})
+	secrets := slices.DeleteFunc(slices.Concat(l.hidden, systemSecrets), func(path string) bool { return !hostfile.Exists(path) })
 	for _, m := range flatten(slices.Concat(l.staticMounts(), p.mounts)) {
 		if m.Kind != helper.Bind || m.Mask {
 			continue
@@ -39,7 +38,7 @@ func (l landlock) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (h
 			grants = append(grants, readAround(m.Source, secrets)...)
 			continue
 		}
-		if i := slices.IndexFunc(secrets, func(path string) bool { return within(path, m.Source) }); i >= 0 {
+		if i := slices.IndexFunc(secrets, func(path string) bool { return realpath.Within(m.Source, path) }); i >= 0 {
 			return helper.Report{}, fmt.Errorf("the landlock sandbox cannot hide %s; move it out of %s", secrets[i], m.Source)
 		}
 		grants = append(grants, helper.Grant{Path: m.Source, Write: true})
@@ -59,7 +58,7 @@ func readAround(path string, secrets []string) (grants []helper.Grant) {
 	if slices.Contains(secrets, path) {
 		return nil
 	}
-	if !slices.ContainsFunc(secrets, func(secret string) bool { return within(secret, path) }) {
+	if !slices.ContainsFunc(secrets, func(secret string) bool { return realpath.Within(path, secret) }) {
 		return []helper.Grant{{Path: path}}
 	}
 	entries, _ := os.ReadDir(path)

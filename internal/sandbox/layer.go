@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"elfbot/internal/hostfile"
 )
 
 // watchLayer stops a job whose layer outgrows its cap. It rests ten times as
@@ -31,7 +33,7 @@ func emptyLayer(job Job) error {
 	if err != nil {
 		return err
 	}
-	if err := removeTree(job.Layer.Upper); err != nil {
+	if err := hostfile.RemoveAll(job.Layer.Upper); err != nil {
 		return err
 	}
 	return errors.Join(os.Mkdir(job.Layer.Upper, 0o700), os.Chmod(job.Layer.Upper, top.Mode()|0o700))
@@ -45,7 +47,7 @@ func (b *box) followRemovals(job Job) func() []string {
 	return func() []string {
 		for _, path := range removed() {
 			// No link in the layer may lead the mark elsewhere.
-			if inLayer := resolve(job.Layer.Upper) + path[len(job.Workspace):]; exists(inLayer) && resolve(inLayer) == inLayer {
+			if inLayer := resolve(job.Layer.Upper) + path[len(job.Workspace):]; isReal(inLayer) {
 				markCopiedUp(inLayer)
 			}
 		}

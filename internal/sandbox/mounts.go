@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"elfbot/internal/nested"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
@@ -35,10 +36,10 @@ func (b *box) staticMounts() []helper.Mount {
 	var shown []string
 	for _, path := range slices.Concat(installedSystemPaths(), Toolchains(b.host.Home)) {
 		source, err := filepath.EvalSymlinks(path)
-		if err != nil || withinAny(path, shown) || withinAny(source, b.hidden) {
+		if err != nil || withinAny(shown, path) || withinAny(b.hidden, source) {
 			continue
 		}
-		if source != path && withinAny(source, shown) {
+		if source != path && withinAny(shown, source) {
 			mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Source: source, Target: path})
 		} else {
 			mounts = append(mounts, helper.Mount{Source: source, Target: path, ReadOnly: true})
@@ -59,10 +60,10 @@ func (b *box) extraMounts(job Job) (mounts []helper.Mount) {
 		source, err := filepath.EvalSymlinks(path)
 		readOnly := i >= len(b.settings.ReadWritePaths)
 		switch {
-		case err != nil || withinAny(source, b.hidden):
-		case !within(source, job.Workspace):
+		case err != nil || withinAny(b.hidden, source):
+		case !realpath.Within(job.Workspace, source):
 			mounts = append(mounts, bind(source, readOnly))
-			if path != source && !within(path, job.Workspace) && !within(path, "/tmp") && within(path, b.host.Home) {
+			if path != source && !realpath.Within(job.Workspace, path) && !realpath.Within("/tmp", path) && realpath.Within(b.host.Home, path) {
 				mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Source: source, Target: path})
 			}
 		case readOnly && job.sees(source):
@@ -82,9 +83,9 @@ func (b *box) hiding(mounts []helper.Mount) (masks []helper.Mount, err error) {
 		}
 		for _, path := range secrets {
 			covered := slices.ContainsFunc(secrets, func(outer string) bool {
-				return outer != path && within(path, outer) && within(outer, m.Source)
+				return outer != path && realpath.Within(outer, path) && realpath.Within(m.Source, outer)
 			})
-			if covered || !within(path, m.Source) || m.Only != nil && !withinAny(path, m.Only) {
+			if covered || !realpath.Within(m.Source, path) || m.Only != nil && !withinAny(m.Only, path) {
 				continue
 			}
 			target := m.Target + path[len(m.Source):]
@@ -98,7 +99,7 @@ func (b *box) hiding(mounts []helper.Mount) (masks []helper.Mount, err error) {
 			masks = append(masks, mask)
 			// Renaming a directory above it would uncover it for the next job.
 			for dir := filepath.Dir(target); !m.ReadOnly && m.Kind == helper.Bind && len(dir) > len(m.Target); dir = filepath.Dir(dir) {
-				if m.Only == nil || withinAny(dir, m.Only) {
+				if m.Only == nil || withinAny(m.Only, dir) {
 					masks = append(masks, pin(dir))
 				}
 			}
@@ -130,7 +131,7 @@ func pin(path string) helper.Mount {
 func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err error) {
 	pinned := map[string]bool{}
 	for _, entry := range entries {
-		if !job.sees(entry.Path) || withinAny(entry.Path, b.hidden) && !withinAny(job.Workspace, b.hidden) {
+		if !job.sees(entry.Path) || withinAny(b.hidden, entry.Path) && !withinAny(b.hidden, job.Workspace) {
 			continue
 		}
 		path, level := entry.Path, entry.Protection
@@ -203,7 +204,7 @@ func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
 // underMask reports whether the innermost of mounts around path is a mask.
 func underMask(path string, mounts []helper.Mount) bool {
 	for _, m := range slices.Backward(mounts) {
-		if within(path, m.Target) {
+		if realpath.Within(m.Target, path) {
 			return m.Mask
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -76,7 +77,7 @@ func (n *native) start(job Job) (s spare, err error) {
 	}
 	s.started, s.toolchains, s.static = time.Now(), Toolchains(n.host.Home), n.staticMounts()
 	for _, m := range s.static {
-		if within(m.Target, "/tmp") {
+		if realpath.Within("/tmp", m.Target) {
 			s.deferred = append(s.deferred, m)
 		} else {
 			mounts = append(mounts, m)

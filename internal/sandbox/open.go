@@ -18,6 +18,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"elfbot/internal/gitbridge"
+	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -207,7 +208,7 @@ func (b *box) TempDir(session string) (string, error) {
 	return b.sessionTmp(session), os.MkdirAll(b.sessionTmp(session), 0o700)
 }
 
-func (b *box) EndSession(session string) error { return removeTree(b.sessionDir(session)) }
+func (b *box) EndSession(session string) error { return hostfile.RemoveAll(b.sessionDir(session)) }
 
 // Close kills the commands that are running, and waits for them.
 func (b *box) Close() error {

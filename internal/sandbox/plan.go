@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
 )
@@ -44,10 +45,10 @@ func (j Job) direct() bool { return !j.ReadOnly && j.Layer == nil }
 
 // sees reports whether path is in the job's part of the workspace, or in a root.
 func (j Job) sees(path string) bool {
-	if within(path, j.Workspace) {
-		return j.Lanes == nil || withinAny(path, j.Lanes)
+	if realpath.Within(j.Workspace, path) {
+		return j.Lanes == nil || withinAny(j.Lanes, path)
 	}
-	return withinAny(path, j.Roots)
+	return withinAny(j.Roots, path)
 }
 
 // trees lists the directories in which the guard applies.
@@ -84,7 +85,7 @@ func (b *box) normalise(job Job) (Job, error) {
 	}
 	var roots []string
 	for _, root := range job.Roots {
-		if root, err := filepath.EvalSymlinks(root); err == nil && !within(root, job.Workspace) && !withinAny(root, b.hidden) {
+		if root, err := filepath.EvalSymlinks(root); err == nil && !realpath.Within(job.Workspace, root) && !withinAny(b.hidden, root) {
 			roots = append(roots, root)
 		}
 	}
@@ -93,7 +94,7 @@ func (b *box) normalise(job Job) (Job, error) {
 	for _, lane := range job.Lanes {
 		// A lane that became a link would lead out of itself.
 		lane = filepath.Clean(lane)
-		if info, err := os.Stat(lane); err != nil || !info.IsDir() || resolve(lane) != lane || !within(lane, job.Workspace) || withinAny(lane, b.hidden) {
+		if info, err := os.Stat(lane); err != nil || !info.IsDir() || !isReal(lane) || !realpath.Within(job.Workspace, lane) || withinAny(b.hidden, lane) {
 			return job, fmt.Errorf("the lane %s is not a directory of the workspace", lane)
 		}
 		lanes = append(lanes, lane)
@@ -102,15 +103,6 @@ func (b *box) normalise(job Job) (Job, error) {
 		job.Lanes = nil
 	}
 	return job, nil
-}
-
-func outermost(dirs []string) (kept []string) {
-	for _, dir := range slices.Sorted(slices.Values(dirs)) {
-		if !withinAny(dir, kept) {
-			kept = append(kept, dir)
-		}
-	}
-	return kept
 }
 
 func (b *box) fill(p *plan) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/tool"
 )
 
@@ -41,7 +42,7 @@ func (b *box) probe(ctx context.Context) error {
 	job.Dir, job.Command = job.Workspace, "cat ../outside secret; echo changed >../outside; echo ran >made && cat made"
 	defer func() {
 		b.forget(job)
-		_ = removeTree(dir)
+		_ = hostfile.RemoveAll(dir)
 	}()
 	err = errors.Join(
 		writeOnce(filepath.Join(dir, "outside"), canary+"-outside", 0o600),
@@ -99,5 +100,5 @@ func (b *box) probeJob(ctx context.Context, job Job) error {
 // forget removes all that was kept for a probe.
 func (b *box) forget(job Job) {
 	b.projects.close()
-	_, _ = b.EndSession(job.Session), removeTree(b.cacheDir(job))
+	_, _ = b.EndSession(job.Session), hostfile.RemoveAll(b.cacheDir(job))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -63,7 +64,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		notes = append(notes, step()...)
 	}
 	if p.scratch != "" {
-		_ = removeTree(p.scratch)
+		_ = hostfile.RemoveAll(p.scratch)
 	}
 	if err != nil {
 		return tool.Result{}, err

@@ -43,7 +43,7 @@ func TestToolchainsHoldNoCredentials(t *testing.T) {
 	}
 	found := Toolchains(home)
 	for _, name := range credentials {
-		if withinAny(filepath.Join(home, name), found) {
+		if withinAny(found, filepath.Join(home, name)) {
 			t.Errorf("%s is readable", name)
 		}
 	}

@@ -8,10 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/nested"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
 )
@@ -37,10 +38,10 @@ func (b *box) underLayer(job Job, entries []watch.Entry) (mounted []watch.Entry,
 	for _, entry := range entries {
 		_, owned := job.owner(entry)
 		switch {
-		case !owned || entry.Type == fs.ModeSymlink || !job.sees(entry.Path) || withinAny(entry.Path, b.hidden):
+		case !owned || entry.Type == fs.ModeSymlink || !job.sees(entry.Path) || withinAny(b.hidden, entry.Path):
 		case entry.Protection != tool.Secret:
 			continue
-		case within(b.host.StateDir, job.Workspace):
+		case realpath.Within(job.Workspace, b.host.StateDir):
 			// One layer of an overlay cannot lie inside another.
 		default:
 			if info, err := os.Lstat(entry.Path); err == nil && info.Mode().IsRegular() && info.Size() <= nested.LargestBlank {
@@ -69,13 +70,13 @@ func (b *box) standInLayer(workspace string, blanks standIns) (string, error) {
 	paths := slices.Sorted(maps.Keys(files))
 	identity := make([]string, len(paths))
 	for i, path := range paths {
-		uid, gid := ownerOf(files[path])
-		if identity[i] = fmt.Sprint(path, " ", files[path].Mode(), uid, gid); !files[path].IsDir() {
+		who := hostfile.Identify(files[path])
+		if identity[i] = fmt.Sprint(path, " ", files[path].Mode(), who.UID, who.GID); !files[path].IsDir() {
 			identity[i] += fmt.Sprint(" ", files[path].Size())
 		}
 	}
 	layer := b.state("stand-ins", digest(identity...))
-	if _, err := os.Lstat(layer); err != nil {
+	if !hostfile.Exists(layer) {
 		if err := buildStandIns(layer, workspace, paths, files); err != nil {
 			return "", fmt.Errorf("hide the secret files: %w", err)
 		}
@@ -97,12 +98,12 @@ func buildStandIns(layer, workspace string, paths []string, files standIns) erro
 	if err != nil {
 		return err
 	}
-	defer func() { _ = removeTree(draft) }()
+	defer func() { _ = hostfile.RemoveAll(draft) }()
 	for _, path := range paths {
 		if info := files[path]; info.IsDir() {
 			err = errors.Join(err, os.Mkdir(draft+path[len(workspace):], 0o700))
 		} else {
-			err = errors.Join(err, os.WriteFile(draft+path[len(workspace):], []byte(strings.Repeat("\n", int(info.Size()))), 0o600))
+			err = errors.Join(err, os.WriteFile(draft+path[len(workspace):], []byte(nested.Blank(info.Size())), 0o600))
 		}
 	}
 	for _, path := range slices.Backward(paths) {
@@ -110,14 +111,14 @@ func buildStandIns(layer, workspace string, paths []string, files standIns) erro
 		if mode.IsRegular() {
 			mode = blankMode(mode)
 		}
-		uid, gid := ownerOf(files[path])
-		_ = os.Lchown(draft+path[len(workspace):], uid, gid) // Only root can.
+		who := hostfile.Identify(files[path])
+		_ = os.Lchown(draft+path[len(workspace):], who.UID, who.GID) // Only root can.
 		err = errors.Join(err, os.Chmod(draft+path[len(workspace):], mode))
 	}
 	if err == nil {
 		err = os.Rename(draft, layer)
 	}
-	if _, missing := os.Lstat(layer); missing == nil {
+	if hostfile.Exists(layer) {
 		return nil // Another job may have been quicker.
 	}
 	return err

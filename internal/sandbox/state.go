@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/nested"
 )
 
@@ -44,7 +45,7 @@ func (b *box) prune() {
 		entries, _ := os.ReadDir(b.state(dir))
 		for _, entry := range entries {
 			if info, err := os.Lstat(b.state(dir, entry.Name(), witness)); err == nil && time.Since(info.ModTime()) > age {
-				_ = removeTree(b.state(dir, entry.Name()))
+				_ = hostfile.RemoveAll(b.state(dir, entry.Name()))
 			}
 		}
 	}
@@ -59,10 +60,10 @@ func (b *box) blank(like fs.FileInfo) (string, error) {
 		size = 0
 	}
 	path := b.state("blanks", mode.String()+"-"+strconv.FormatInt(size, 10))
-	if _, err := os.Lstat(path); err == nil {
+	if hostfile.Exists(path) {
 		return path, nil
 	}
-	return path, writeOnce(path, strings.Repeat("\n", int(size)), mode)
+	return path, writeOnce(path, nested.Blank(size), mode)
 }
 
 func blankMode(like fs.FileMode) fs.FileMode { return 0o444 | like&0o100 }
@@ -89,23 +90,4 @@ func writeOnce(path, content string, mode fs.FileMode) error {
 		return err
 	}
 	return nil
-}
-
-// removeTree removes dir even if a command took the permissions off its parts.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(filepath.Dir(dir))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), filepath.Base(dir), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

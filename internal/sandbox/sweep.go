@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"elfbot/internal/gitbridge"
+	"elfbot/internal/hostfile"
+	"elfbot/internal/nested"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
 )
@@ -63,10 +66,10 @@ func (s *sweep) dropBlank(entry watch.Entry) {
 		return
 	}
 	info, err := os.Lstat(entry.Path)
-	if err != nil || info.Size() == 0 || info.Mode()&0o222 != 0 {
+	if err != nil || info.Mode()&0o222 != 0 {
 		return
 	}
-	if text, err := readConfig(entry.Path); err == nil && strings.Trim(text, "\n") == "" && s.inTree(entry.Path, (*os.Root).Remove) == nil {
+	if text, err := hostfile.ReadSmall(entry.Path); err == nil && nested.IsBlank(text) && s.inTree(entry.Path, (*os.Root).Remove) == nil {
 		s.notes = append(s.notes, entry.Path+" was not made: it would be a blank, since commands cannot read secret files")
 	}
 }
@@ -91,7 +94,7 @@ func (s *sweep) unlock(entries []watch.Entry) (changed bool) {
 
 // isNew is false for a file that only moved with its project.
 func (s *sweep) isNew(entry watch.Entry) bool {
-	if _, known := s.before[entry.Path]; known || !s.job.sees(entry.Path) || withinAny(entry.Path, s.hidden) && !withinAny(s.job.Workspace, s.hidden) {
+	if _, known := s.before[entry.Path]; known || !s.job.sees(entry.Path) || withinAny(s.hidden, entry.Path) && !withinAny(s.hidden, s.job.Workspace) {
 		return false
 	}
 	now, err := os.Lstat(entry.Path)
@@ -108,7 +111,7 @@ func (s *sweep) isNew(entry watch.Entry) bool {
 
 func (s *sweep) disarm(entry watch.Entry) error {
 	path, name := entry.Path, filepath.Base(entry.Path)
-	inGit := inGit(path)
+	inGit := nested.InGit(path)
 	switch {
 	case name == ".git" && entry.Type.IsDir(), tiesWorkTree(entry) && isSoundTie(path), inGit && name == "gitdir":
 		return nil
@@ -133,7 +136,7 @@ func (s *sweep) disarm(entry watch.Entry) error {
 
 // isSoundTie reports whether a file for which tiesWorkTree holds leads git to a protected place.
 func isSoundTie(path string) bool {
-	text, _ := readConfig(path)
+	text, _ := hostfile.ReadSmall(path)
 	switch filepath.Base(path) {
 	case "gitdir":
 		return true
@@ -149,7 +152,7 @@ func isSoundTie(path string) bool {
 }
 
 func (s *sweep) sanitise(path string) error {
-	text, err := readConfig(path)
+	text, err := hostfile.ReadSmall(path)
 	var refused []string
 	if err == nil {
 		text, refused, err = gitbridge.Sanitise(text)
@@ -169,7 +172,7 @@ func (s *sweep) sanitise(path string) error {
 
 func (s *sweep) setAside(path string) error {
 	suffix := blockedSuffix
-	if _, err := os.Lstat(path + suffix); err == nil {
+	if hostfile.Exists(path + suffix) {
 		suffix += "-" + rand.Text()[:8]
 	}
 	err := s.inTree(path, func(root *os.Root, name string) error {
@@ -188,7 +191,7 @@ func (s *sweep) setAside(path string) error {
 // inTree acts on path in a way that no link can lead out of its tree.
 func (s *sweep) inTree(path string, act func(root *os.Root, name string) error) error {
 	trees := s.job.trees()
-	top := trees[slices.IndexFunc(trees, func(top string) bool { return within(path, top) })]
+	top := trees[slices.IndexFunc(trees, func(top string) bool { return realpath.Within(top, path) })]
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return err

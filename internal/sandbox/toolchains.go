@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"elfbot/internal/realpath"
 )
 
 // homeToolchains never names a directory that also holds a tool's
@@ -36,7 +38,7 @@ func Toolchains(home string) []string {
 		}
 	}
 	for _, name := range []string{"GOROOT", "GOMODCACHE", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"} {
-		if dir := filepath.Clean(os.Getenv(name)); filepath.IsAbs(dir) && !within(home, dir) {
+		if dir := filepath.Clean(os.Getenv(name)); filepath.IsAbs(dir) && !realpath.Within(dir, home) {
 			candidates = append(candidates, dir)
 		}
 	}
@@ -69,25 +71,4 @@ func installedSystemPaths() (paths []string) {
 		paths = append(paths, matches...)
 	}
 	return paths
-}
-
-// within reports whether path is dir or lies beneath it. Both are clean.
-func within(path, dir string) bool {
-	rest, found := strings.CutPrefix(path, dir)
-	return found && (rest == "" || rest[0] == filepath.Separator || dir == "/")
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
-}
-
-// resolve follows the links in as much of path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
 }

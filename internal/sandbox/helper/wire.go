@@ -82,17 +82,17 @@ const (
 // Mount is one step in building a command's file system. No path in it may
 // lead through a symbolic link.
 type Mount struct {
-	Kind     MountKind `json:",omitempty"`
-	Source   string    `json:",omitempty"`
+	Kind     MountKind
+	Source   string
 	Target   string
-	ReadOnly bool `json:",omitempty"`
+	ReadOnly bool
 	// Mask marks a mount over something that exists; it is skipped if that is gone.
-	Mask        bool   `json:",omitempty"`
-	Upper, Work string `json:",omitempty"`
+	Mask        bool
+	Upper, Work string
 	// Over, if set, is a read-only layer between Source and Upper.
-	Over string `json:",omitempty"`
+	Over string
 	// Only, if set, lists the directories under Source that are shown.
-	Only []string `json:",omitempty"`
+	Only []string
 }
 
 // Breach names the limit for which a command was killed.
