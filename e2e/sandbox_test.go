@@ -207,15 +207,59 @@ func TestGitNeverTakesABlankForASecret(t *testing.T) {
 	testbed.Contains(t, onHost(t, bot, "git log --format=%s"), "four")
 }
 
-func TestADirectRunReplacesWhatAPackageShipsButReadsNoSecretMovedThere(t *testing.T) {
+func TestADirectRunReadsNoSecretInAPackageButReplacesWhatItInstalled(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Files: map[string]string{
-		"node_modules/p/.env": "shipped\n", "node_modules/p/.npmrc": "x\n", "app/.env": "KEY=canary\n",
-		"one.sh": "rm -r node_modules/p && mv app node_modules/", "two.sh": "cat node_modules/app/.env",
+		"node_modules/mine/.env": "KEY=canary\n", "venv/lib/site-packages/mine/id_rsa": "canary\n", "app/.env": "KEY=canary\n",
+		"node_modules/p/.env": "", "node_modules/p/.npmrc": "x\n",
+		// File times lag the clock.
+		"install.sh": "set -e; rm -r node_modules/p; mkdir node_modules/p; sleep 0.1; echo shipped > node_modules/p/.env",
+		"move.sh":    "sleep 0.1; mv app node_modules/",
+		"read.sh":    "cat node_modules/*/.env venv/lib/site-packages/mine/id_rsa",
 	}})
-	if result := bot.Approve(direct("bash one.sh"), testbed.Yes).Result; result.ExitCode != 0 {
-		t.Fatalf("%+v", result)
+	run := func(script string) string {
+		t.Helper()
+		result := bot.Approve(direct("bash "+script), testbed.Yes).Result
+		if result.ExitCode != 0 {
+			t.Fatalf("%s: %+v", script, result)
+		}
+		return result.Stdout
 	}
+	testbed.Lacks(t, run("read.sh"), "canary")
+	run("install.sh")
+	run("move.sh")
 	bot.Restart()
-	testbed.Lacks(t, bot.Approve(direct("bash two.sh"), testbed.Yes).Result.Stdout, "canary")
+	run("install.sh")
+	bot.Write("node_modules/p/.env", "canary\n")
+	testbed.Lacks(t, run("read.sh"), "canary")
+}
+
+func TestACommandThatCannotRemoveASecretIsToldWhatCan(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{
+		".env": "KEY=1\n", "node_modules/p/.env": "KEY=2\n", "app/.aws/credentials": "3\n", "job.sh": "rm -r $1",
+	}})
+	told := func(request client.Request) string { return bot.Approve(request, testbed.Yes).Result.Stderr }
+	testbed.Contains(t, told(direct("bash job.sh node_modules")), "node_modules/p/.env is protected", "a call of its own")
+	if told(client.Bash("rm -r node_modules")) != "" || bot.Exists("node_modules") {
+		t.Error("the advice does not work")
+	}
+	testbed.Contains(t, told(direct("bash job.sh app")), "app/.aws is protected", "ask a person")
+	testbed.Contains(t, bot.Run("bash job.sh app").Stderr, "app/.aws is protected", "ask a person")
+}
+
+func TestARehearsalThatMakesAWorkTreeIsToldWhatCan(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"job.sh": "git worktree add side"}})
+	initRepository(t, bot)
+	testbed.Contains(t, bot.Do(client.Bash("bash job.sh"), tool.Denied).Reason, "protected", "work tree", `"direct": true`)
+	bot.Approve(direct("bash job.sh"), testbed.Yes)
+
+	remote := httptest.NewServer(gitServer(t, filepath.Join(bot.Dir, "lib.git")))
+	defer remote.Close()
+	onHost(t, bot, "git clone -q --bare . ../lib.git")
+	if result := bot.Approve(client.Bash("git submodule add "+remote.URL+" lib"), testbed.Yes).Result; strings.Contains(result.Stderr, "elfbot:") {
+		t.Errorf("%+v", result)
+	}
+	testbed.Contains(t, onHost(t, bot, "git -C side log --format=side-%s; git -C lib log --format=lib-%s"), "side-first", "lib-first")
 }

@@ -29,8 +29,7 @@ func (s *scanner) settleBlanks() error {
 			continue
 		}
 		source := s.movedFrom(c)
-		// A direct run may read the secret files of a package.
-		if source == nil || nested.InPackage("", "/"+c.Path) {
+		if source == nil {
 			left[c.Path] = true
 			s.copiedSecret = true
 			s.note(c.Path, "not made: it would be a blank, since commands cannot read secret files")

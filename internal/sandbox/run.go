@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -87,30 +86,16 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		err = stopped
 	case report.Breach != "":
 		result.ExitCode = ExitKilled
-		notes = append(notes, b.explain(report.Breach, job))
+		notes = append(notes, b.explainBreach(report.Breach, job))
+	case result.ExitCode != 0:
+		notes = append(notes, b.explainMask(p, result.Stderr+"\n"+result.Stdout)...)
 	}
 	if job.Layer != nil && err == nil && (stopped != nil || report.Breach != "") {
 		err = emptyLayer(job)
 		notes[len(notes)-1] += "; its unfinished changes were discarded"
 	}
-	for _, note := range notes {
-		if result.Stderr != "" && !strings.HasSuffix(result.Stderr, "\n") {
-			result.Stderr += "\n"
-		}
-		result.Stderr += "elfbot: " + note + "\n"
-	}
+	result.Stderr = withNotes(result.Stderr, notes)
 	return result, err
-}
-
-func (b *box) explain(breach helper.Breach, job Job) string {
-	switch breach {
-	case helper.BreachMemory:
-		return fmt.Sprintf("killed for using more than %d MB of memory; raise security.sandbox.max_memory_mb", b.settings.MaxMemoryMB)
-	case helper.BreachProcesses:
-		return fmt.Sprintf("killed for running more than %d processes and threads; raise security.sandbox.max_processes", b.settings.MaxProcesses)
-	default:
-		return fmt.Sprintf("killed for using more than the %.3g seconds of processor time left in the budget", job.CPUSeconds)
-	}
 }
 
 func (b *box) Warm(workspace string, guard Guard) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"elfbot/internal/gitbridge"
 	"elfbot/internal/hostfile"
@@ -28,11 +29,13 @@ type sweep struct {
 	job Job
 	// before maps what was protected to its identity on disk, if that matters.
 	before map[string]fs.FileInfo
-	notes  []string
+	// began is zero for the sweep of an earlier daemon's job.
+	began time.Time
+	notes []string
 }
 
 func (b *box) newSweep(p *plan) *sweep {
-	s := &sweep{box: b, job: p.job, before: make(map[string]fs.FileInfo, len(p.protected))}
+	s := &sweep{box: b, job: p.job, began: time.Now(), before: make(map[string]fs.FileInfo, len(p.protected))}
 	for _, entry := range p.protected {
 		if s.before[entry.Path] = nil; entry.Protection != tool.Secret {
 			s.before[entry.Path], _ = os.Lstat(entry.Path)
@@ -46,9 +49,13 @@ func (s *sweep) run() []string {
 	for err == nil && s.unlock(entries) {
 		entries, err = s.protectedFrom(s.job)
 	}
+	if err != nil {
+		s.host.Logger.Error("cannot look for protected files that a command created", "workspace", s.job.Workspace, "error", err)
+	}
 	for _, entry := range entries {
 		if entry.Protection == tool.Secret {
 			s.dropBlank(entry)
+			s.noteInstalled(entry)
 		} else if s.isNew(entry) {
 			if err := s.disarm(entry); err != nil {
 				s.host.Logger.Error("a command created a protected file that is still in place", "path", entry.Path, "error", err)
@@ -132,23 +139,6 @@ func (s *sweep) disarm(entry watch.Entry) error {
 		}
 	}
 	return s.setAside(path)
-}
-
-// isSoundTie reports whether a file for which tiesWorkTree holds leads git to a protected place.
-func isSoundTie(path string) bool {
-	text, _ := hostfile.ReadSmall(path)
-	switch filepath.Base(path) {
-	case "gitdir":
-		return true
-	case "commondir":
-		return text == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees"
-	}
-	target, found := strings.CutPrefix(strings.TrimSpace(text), "gitdir: ")
-	if !filepath.IsAbs(target) {
-		target = filepath.Dir(path) + "/" + target
-	}
-	target, err := filepath.EvalSymlinks(target)
-	return found && err == nil && protection(nil, target+"/config") == tool.WriteProtected
 }
 
 func (s *sweep) sanitise(path string) error {
