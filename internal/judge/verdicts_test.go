@@ -71,6 +71,37 @@ func TestMediumRiskTableAsks(t *testing.T) {
 	}
 }
 
+func TestAMediumRiskReasonSaysWhatTheCommandDoes(t *testing.T) {
+	j := newJudge(t, newProject(t))
+	for command, want := range map[string]string{
+		"git commit -m x":                          "git commit records a commit",
+		"git commit --amend":                       "git commit rewrites history",
+		"git add src && git commit -m x; git push": "git push sends commits to a remote",
+		"git push && git commit -m x":              "git push sends commits to a remote",
+		"git push origin +main":                    "git push can overwrite or delete commits on a remote",
+		"git push -f --no-verify":                  "git push can overwrite or delete commits on a remote",
+		"git checkout -b topic origin/main":        "git checkout switches to another branch or commit",
+		"git checkout README.md":                   "git checkout can throw away uncommitted work",
+		"git reset --hard":                         "git reset can throw away uncommitted work",
+		"git branch -D topic":                      "git branch can delete or overwrite a branch or a tag",
+		"git commit -m x && rm README.md":          "rm deletes files or changes their mode",
+		"python -m pip install x":                  "pip install downloads or installs packages, which can run code",
+		"yarn":                                     "yarn downloads or installs packages, which can run code",
+		"npx tool@latest":                          "npx can download a package and run it",
+		"npm publish":                              "npm publish publishes a package, or changes a published one",
+		"gh pr view 1":                             "gh pr view looks something up over the network",
+	} {
+		if got := i18n.English.Reason(j.ruleOn(command, unconfined).Decision).String(); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+	for deed := tool.DeedLookUp; deed <= tool.DeedForcePush; deed++ {
+		if !i18n.Has("rule_medium_risk_" + deed.String()) {
+			t.Errorf("%s has no sentence", deed)
+		}
+	}
+}
+
 func TestOtherTools(t *testing.T) {
 	settings := newProject(t)
 	settings.Scratch = []string{"~/.claude/plans"}

@@ -23,14 +23,17 @@ type weighing struct {
 
 var editsScope = tool.Scope{Kind: tool.ScopeEdits}
 
-// graver orders decisions: by verdict, then by risk. An edit comes last among
-// equals, since it is the easiest to permit.
+// graver orders decisions: by verdict, then by risk, then by deed. An edit comes
+// last among equals, since it is the easiest to permit.
 func graver(a, b tool.Decision) bool {
 	switch {
 	case a.Verdict != b.Verdict:
 		return a.Verdict < b.Verdict
 	case a.Risk != b.Risk:
 		return a.Risk > b.Risk
+	case a.Deed != b.Deed:
+		// Any other medium risk, such as a deletion or a secret, ranks with lost work.
+		return cmp.Or(a.Deed, tool.DeedDiscard) > cmp.Or(b.Deed, tool.DeedDiscard)
 	}
 	return a.Rule != ruleEdit && b.Rule == ruleEdit
 }
@@ -163,7 +166,9 @@ func (h *hearing) weighEffect(w *weighing, part *tool.Part, standing standing) {
 			w.rule(tool.Allow, tool.RiskMedium, ruleMediumAllowed, title(part))
 			return
 		}
-		w.add(decision(tool.Ask, tool.RiskMedium, ruleMedium, title(part)), commandScope(part))
+		asks := decision(tool.Ask, tool.RiskMedium, ruleMedium, title(part))
+		asks.Deed = part.Deed
+		w.add(asks, commandScope(part))
 	case tool.EffectHighRisk:
 		if standing == named || !h.settings.BlockHighRiskCommands {
 			w.rule(tool.Ask, tool.RiskHigh, ruleHighAsks, part.Program)

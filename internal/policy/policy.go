@@ -168,7 +168,7 @@ func (h *hearing) applyToolRules(ruling *tool.Ruling) {
 			if d.Layer != tool.LayerPolicy || d.Risk >= tool.RiskHigh {
 				return false
 			}
-			d.Rule, d.Subject, d.Detail = ruleAutoApprove, name, ""
+			d.Rule, d.Subject, d.Detail, d.Deed = ruleAutoApprove, name, "", 0
 			return true
 		})
 		ruling.EditsApply = true

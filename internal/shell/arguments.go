@@ -222,7 +222,7 @@ func (r *run) detached(name string, f flag, args []word) []word {
 
 func (r *run) applyFlag(name string, f flag, value word) {
 	r.traits |= f.traits &^ traitUnknown
-	r.raised = max(r.raised, f.effect)
+	r.raised, r.Deed = max(r.raised, f.effect), max(r.Deed, f.deed)
 	if f.traits&traitUnknown != 0 {
 		r.doubt(name)
 	}

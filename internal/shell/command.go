@@ -51,6 +51,9 @@ func (r *run) finish() {
 	if r.Effect == tool.EffectCode {
 		r.findScripts()
 	}
+	if r.Effect == tool.EffectChange {
+		r.Deed = cmp.Or(r.Deed, r.program.deed)
+	}
 	r.a.changed = r.a.changed || r.Effect >= tool.EffectEdit
 	r.a.parts[r.index] = r.Part
 }

@@ -26,6 +26,9 @@ func (r *run) git() {
 		n := len(r.operands)
 		if r.given("--") || n > 1 || n == 1 && !r.has(traitMarked) && r.mayBePath(r.operands[0]) {
 			r.Forced = true
+			if !r.has(traitMarked) {
+				r.Deed = tool.DeedDiscard
+			}
 		}
 	case "diff":
 		// Two directories are compared as diff -r would, whatever git tracks.
@@ -68,7 +71,11 @@ func (r *run) gitRemote() {
 			r.doubt(operand.String())
 		case i > 0:
 			// "+main" forces, ":main" deletes, and a fetch into "a:b" moves a local branch.
-			r.Forced = r.Forced || strings.HasPrefix(text, "+") || strings.HasPrefix(text, ":") || r.Verb != "push" && strings.Contains(text, ":")
+			if r.Verb == "push" && (strings.HasPrefix(text, "+") || strings.HasPrefix(text, ":")) {
+				r.Forced, r.Deed = true, tool.DeedForcePush
+			} else if r.Verb != "push" && (strings.HasPrefix(text, "+") || strings.Contains(text, ":")) {
+				r.Forced = true
+			}
 		case strings.Contains(text, "::"):
 			r.doubt(text)
 		case strings.Contains(text, "://") && strings.Contains(text, "@"):

@@ -110,7 +110,7 @@ func (r *run) adjust() {
 		// Yarn installs when it is given no verb.
 		if r.Program == "yarn" && (r.Verb == "" && !r.has(traitMarked) || r.Verb == "workspace" && len(r.operands) > 1 && slices.Contains([]string{"add", "remove", "up"}, r.operands[1].text)) {
 			r.raise(tool.EffectChange)
-			r.Network, r.Forced = true, r.Forced || r.Verb != ""
+			r.Network, r.Forced, r.Deed = true, r.Forced || r.Verb != "", tool.DeedInstall
 		}
 		r.install()
 	case "install":

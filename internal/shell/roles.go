@@ -199,6 +199,6 @@ func (r *run) launchRest() {
 	}
 	if name := path.Base(r.rest[0].text); strings.LastIndexByte(name, '@') > 0 {
 		r.raise(tool.EffectChange)
-		r.Network, r.Forced = true, true
+		r.Network, r.Forced, r.Deed = true, true, tool.DeedDownloadRun
 	}
 }

@@ -22,7 +22,13 @@ func TestTheWholeTableCompiles(t *testing.T) {
 		if p.effect == tool.EffectUnset || strings.Trim(p.roles, roles) != "" {
 			t.Errorf("%s has no effect, or a wrong role in %q", name, p.roles)
 		}
+		if p.effect == tool.EffectChange && p.deed == 0 {
+			t.Errorf("%s does not say what it changes", name)
+		}
 		for spelling, f := range p.flags().byName {
+			if f.effect == tool.EffectChange && f.deed == 0 && p.deed == 0 {
+				t.Errorf("%s %s does not say what it changes", name, spelling)
+			}
 			if spelling[0] != '-' || f.role != 0 && !strings.ContainsRune(roles, rune(f.role)) {
 				t.Errorf("%s has a wrong flag %q", name, spelling)
 			}

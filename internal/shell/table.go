@@ -17,8 +17,7 @@ var programTable string
 
 // program is what is known of a program, or of one of its verbs.
 type program struct {
-	effect  tool.Effect
-	traits  trait
+	keywords
 	handler string
 	// defines names the files in the directory that define what runs.
 	defines []string
@@ -43,8 +42,14 @@ type flag struct {
 	role role
 	// optional is set if an argument must be attached to the flag.
 	optional bool
-	effect   tool.Effect
-	traits   trait
+	keywords
+}
+
+// keywords is what the table's keywords say, of a program or of a flag.
+type keywords struct {
+	effect tool.Effect
+	deed   tool.Deed
+	traits trait
 }
 
 // role says what an argument is. The table's heading explains each.
@@ -147,7 +152,7 @@ func parseTable(text string) map[string]*program {
 			} else if file, ok := strings.CutPrefix(keyword, "+"); ok {
 				entry.defines = append(entry.defines, file)
 			} else {
-				applyKeyword(keyword, &entry.effect, &entry.traits)
+				entry.apply(keyword)
 			}
 		}
 		entry.roles, entry.variadic = strings.CutSuffix(strings.TrimSpace(columns[2]), "*")
@@ -173,12 +178,12 @@ func (p *program) insert(names []string, entry program) {
 	}
 }
 
-func applyKeyword(keyword string, effect *tool.Effect, traits *trait) {
+func (k *keywords) apply(keyword string) {
 	if i := slices.Index(effectKeywords[:], keyword); i >= 0 {
-		*effect = tool.Effect(i)
+		k.effect = tool.Effect(i)
 	} else if i := slices.Index(traitNamesInOrder, keyword); i >= 0 {
-		*traits |= 1 << i
-	} else {
+		k.traits |= 1 << i
+	} else if deed, ok := strings.CutPrefix(keyword, ">"); !ok || k.deed.UnmarshalText([]byte(deed)) != nil {
 		panic(fmt.Sprintf("programs.txt: unknown keyword %q", keyword))
 	}
 }
@@ -200,11 +205,11 @@ func (s *flagSet) add(column string, groups map[string]string) {
 
 func (s *flagSet) addFlag(token string) {
 	var f flag
-	keywords := strings.Split(token, "!")
-	for _, keyword := range keywords[1:] {
-		applyKeyword(keyword, &f.effect, &f.traits)
+	pieces := strings.Split(token, "!")
+	for _, keyword := range pieces[1:] {
+		f.apply(keyword)
 	}
-	spellings := keywords[0]
+	spellings := pieces[0]
 	if i := strings.IndexAny(spellings, "=?"); i >= 0 {
 		spellings, f.optional, f.role = spellings[:i], spellings[i] == '?', role(spellings[i+1])
 	}
