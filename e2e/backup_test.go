@@ -80,6 +80,37 @@ func TestAnOlderBackupLeavesAGapThatCanBeAcknowledged(t *testing.T) {
 	testbed.Contains(t, exits(b, 0, "audit", "verify"), "Monday's backup", "verifies")
 }
 
+func TestARestoredPromptCannotRunItsCallAgain(t *testing.T) {
+	t.Parallel()
+	for name, lost := range map[string][]string{
+		"the store":          {store.FileName},
+		"the data directory": {store.FileName, audit.AnchorFile},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := testbed.Start(t, testbed.Options{})
+			open := b.Ask(client.Bash("echo once >> ran"))
+			b.Posted(open)
+			backup := filepath.Join(b.Dir, "backup.jsonl")
+			exits(b, 0, "store", "export", backup)
+			b.Press(open, testbed.Approver, testbed.Yes)
+			b.Expect(open.Call, tool.Done)
+			b.Stop()
+			for _, file := range lost {
+				if err := os.Remove(filepath.Join(b.DataDir, file)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			exits(b, 0, "store", "import", backup)
+			b.Restart()
+			testbed.Contains(t, b.Expect(open.Call, tool.Interrupted).Reason, "restored from a backup")
+			if ran := b.Read("ran"); ran != "once\n" {
+				t.Errorf("the file holds %q", ran)
+			}
+		})
+	}
+}
+
 func TestAnExportIsPrivateAndWholeOrAbsent(t *testing.T) {
 	onBothStores(t, func(t *testing.T, options testbed.Options) {
 		b := testbed.Start(t, options)

@@ -50,6 +50,27 @@ func (l *Log) anchorFault(r store.Reader, anchor mark, valid bool, head mark) (s
 	return fmt.Sprintf("this node saw a record %d that the trail no longer holds: the store was put back to an earlier state, or lost writes", anchor.seq), nil
 }
 
+// Vouches reports whether the anchor shows that the store has all that this node
+// has seen in it. It does not in a new data directory, or after an older backup was restored.
+func (l *Log) Vouches(ctx context.Context) (vouches bool, err error) {
+	anchor, valid, err := l.readAnchor()
+	if err != nil || !l.anchored() {
+		return false, err
+	}
+	err = l.store.View(ctx, func(r store.Reader) error {
+		head, _, err := l.signer.readMark(r, headKey)
+		fault, faultErr := l.anchorFault(r, anchor, valid, head)
+		vouches = fault == ""
+		return errors.Join(err, faultErr)
+	})
+	return vouches, err
+}
+
+func (l *Log) anchored() bool {
+	_, err := os.Stat(l.anchorPath)
+	return err == nil
+}
+
 // Anchor moves the anchor to the head. If the trail has lost the record that
 // it pointed to, that is first put on record as a Gap.
 func (l *Log) Anchor(ctx context.Context) error {
@@ -75,7 +96,7 @@ func (l *Log) Anchor(ctx context.Context) error {
 		}
 		return err
 	})
-	if err != nil || head == anchor {
+	if err != nil || head == anchor && l.anchored() {
 		return err
 	}
 	return writeHex(l.anchorPath, l.signer.encodeMark(anchorPurpose, head))

@@ -12,8 +12,15 @@ import (
 	"elfbot/tool"
 )
 
-// finish gives a call its final status. Every call ends here.
+// finish ends a call that is in the store, and wakes those who wait for it.
 func (p *Pipeline) finish(tx store.Tx, record *Record, status tool.Status) error {
+	lives.Delete(tx, record.Key().String())
+	tx.Signal(record.Key().topic())
+	return p.file(tx, record, status)
+}
+
+// file gives a call its final status. Every call ends here.
+func (p *Pipeline) file(tx store.Tx, record *Record, status tool.Status) error {
 	key := record.Key()
 	record.Status = status
 	record.dropContent()
@@ -21,8 +28,6 @@ func (p *Pipeline) finish(tx store.Tx, record *Record, status tool.Status) error
 		// The output would tell of changes that were never made.
 		record.Result = nil
 	}
-	lives.Delete(tx, key.String())
-	tx.Signal(key.topic())
 	ended := *record
 	tx.OnCommit(func() {
 		p.Observer.Finished(status, ended.Why())

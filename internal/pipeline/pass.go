@@ -139,6 +139,10 @@ func (s *pass) conclude(status tool.Status, why tool.Decision) (work, error) {
 			return nil, err
 		}
 	}
+	if s.isNew {
+		// Nobody can be waiting for it, and a signal would wake every replica.
+		return nil, s.file(s.tx, s.record, status)
+	}
 	return nil, s.finish(s.tx, s.record, status)
 }
 

@@ -45,6 +45,9 @@ func (p *Pipeline) Recover(ctx context.Context) error {
 	if err := p.Layers.Recover(func(id string) bool { return waiting[id] }); err != nil {
 		return err
 	}
+	if err := p.endIfRestored(ctx, mine); err != nil {
+		return err
+	}
 	p.attendAll(mine)
 	if p.peers != nil {
 		_, _ = p.peers.beat(ctx) // KeepInTouch tries again
@@ -52,6 +55,25 @@ func (p *Pipeline) Recover(ctx context.Context) error {
 	}
 	// Nobody else can open the embedded store, so these are a former name's.
 	return p.abandon(ctx, others, func(store.Reader) (bool, error) { return true, nil })
+}
+
+// endIfRestored ends the waiting calls of a store that may have gone back in
+// time, since any of them may have been answered and run since then.
+func (p *Pipeline) endIfRestored(ctx context.Context, calls []live) error {
+	vouched, err := p.Audit.Vouches(ctx)
+	if err == nil && !vouched {
+		err = p.eachCall(ctx, calls, func(tx store.Tx, record *Record) error {
+			if record.Status != tool.Pending {
+				return nil
+			}
+			return p.dismiss(tx, record, tool.Interrupted, tool.Decision{Layer: tool.LayerGate, Rule: "store_restored"})
+		})
+	}
+	if err != nil {
+		return err
+	}
+	// From here on the anchor vouches again, so that a crash loses no prompt.
+	return p.Audit.Anchor(ctx)
 }
 
 func (p *Pipeline) attendAll(calls []live) {
@@ -65,31 +87,38 @@ func (p *Pipeline) attendAll(calls []live) {
 // abandon ends the calls of nodes that are gone, for as long as that holds. No
 // other node takes them over: only theirs knows what it has run.
 func (p *Pipeline) abandon(ctx context.Context, calls []live, stillGone func(store.Reader) (bool, error)) error {
+	return p.eachCall(ctx, calls, func(tx store.Tx, record *Record) error {
+		if gone, err := stillGone(tx); !gone || err != nil {
+			return err
+		}
+		why := tool.Decision{Layer: tool.LayerSandbox, Rule: "node_gone", Subject: record.Node}
+		if record.Status == tool.Pending {
+			return p.dismiss(tx, record, tool.Failed, why)
+		}
+		why.Rule = "node_gone_running"
+		record.Note = &why
+		return p.dismiss(tx, record, tool.Interrupted, record.Decision)
+	})
+}
+
+// eachCall changes, in short transactions, those of calls that are still unfinished on the same node.
+func (p *Pipeline) eachCall(ctx context.Context, calls []live, change func(store.Tx, *Record) error) error {
 	for batch := range slices.Chunk(calls, haltBatch) {
 		err := p.Store.Update(ctx, func(tx store.Tx) error {
-			gone, err := stillGone(tx)
-			for i := 0; gone && err == nil && i < len(batch); i++ {
-				err = p.abandonCall(tx, batch[i])
+			for _, state := range batch {
+				record, found, err := records.Get(tx, state.Key.String())
+				if found && !record.Status.Final() && record.Node == state.Node {
+					err = change(tx, &record)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (p *Pipeline) abandonCall(tx store.Tx, state live) error {
-	record, found, err := records.Get(tx, state.Key.String())
-	if !found || record.Status.Final() || record.Node != state.Node {
-		return err
-	}
-	why := tool.Decision{Layer: tool.LayerSandbox, Rule: "node_gone", Subject: record.Node}
-	if record.Status == tool.Pending {
-		return p.dismiss(tx, &record, tool.Failed, why)
-	}
-	why.Rule = "node_gone_running"
-	record.Note = &why
-	return p.dismiss(tx, &record, tool.Interrupted, record.Decision)
 }

@@ -38,10 +38,12 @@ func build(dir string) error {
 	args := []string{"build", "-o", dir}
 	info, _ := debug.ReadBuildInfo()
 	racing := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	cgo := "CGO_ENABLED=0" // as it is installed and released
 	if racing {
-		args = append(args, "-race")
+		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
 	command := exec.Command("go", append(args, "elfbot/cmd/...")...)
+	command.Env = append(os.Environ(), cgo)
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)
 	}
