@@ -138,7 +138,7 @@ func (r *run) dispatch(args []word, byShell bool) {
 		return
 	}
 	program := r.identify(name.text)
-	if program == nil {
+	if program == nil || program.effect == tool.EffectUnlisted {
 		r.Effect = tool.EffectUnlisted
 		r.mention(args)
 		return
@@ -202,11 +202,7 @@ func (r *run) identify(name string) *program {
 		}
 		return found
 	}
-	// Windows and macOS find a program whatever its case.
-	folded := strings.TrimSuffix(strings.ToLower(r.Program), ".exe")
-	if strings.HasPrefix(folded, "mkfs.") {
-		folded = "mkfs"
-	}
+	folded := foldName(r.Program)
 	if found := lookupProgram(folded); found != nil && found.effect > tool.EffectUnlisted && (!r.Local || found.traits&traitWindows == 0) {
 		r.Program = folded
 		return found

@@ -1,8 +1,10 @@
 package shell
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -113,17 +115,29 @@ var traitNamesInOrder = []string{
 
 var effectKeywords = [...]string{
 	tool.EffectShell: "shell", tool.EffectRead: "read", tool.EffectEnvironment: "env", tool.EffectEdit: "edit", tool.EffectWrite: "stage",
-	tool.EffectDelete: "delete", tool.EffectCode: "code", tool.EffectChange: "change", tool.EffectHighRisk: "high", tool.EffectAdmin: "admin",
+	tool.EffectDelete: "delete", tool.EffectCode: "code", tool.EffectUnlisted: "unlisted", tool.EffectChange: "change",
+	tool.EffectHighRisk: "high", tool.EffectAdmin: "admin",
 }
 
 var programs = sync.OnceValue(func() map[string]*program { return parseTable(programTable) })
 
 func lookupProgram(name string) *program { return programs()[name] }
 
-// OpenEnded reports whether a program is an interpreter, a launcher, a deleter or of high risk.
+// foldName gives the name that the table has for a program, since Windows and
+// macOS find one whatever its case.
+func foldName(name string) string {
+	if name = strings.TrimSuffix(strings.ToLower(name), ".exe"); strings.HasPrefix(name, "mkfs.") {
+		return "mkfs"
+	}
+	return name
+}
+
+// OpenEnded reports whether a program is an interpreter, a launcher, a deleter or of
+// high risk, in any version.
 func OpenEnded(name string) bool {
-	r := run{a: &analyser{place: &Place{}}}
-	p := r.identify(name)
+	name = path.Base(name)
+	folded := foldName(name)
+	p := cmp.Or(lookupProgram(name), lookupProgram(folded), lookupProgram(strings.TrimRight(folded, "0123456789.-")))
 	return p != nil && (p.traits&(traitOpen|traitRunner) != 0 || p.effect >= tool.EffectHighRisk || p.effect == tool.EffectDelete ||
 		strings.ContainsRune(p.roles, rune(roleCommand)))
 }

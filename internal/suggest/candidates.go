@@ -23,16 +23,10 @@ func candidates(call tool.Call, facts tool.Facts) (names []string) {
 	return names
 }
 
-// interpreters run the code that they are given. The policy need not know them, since it rehearses or asks either way.
-const interpreters = `bb bpython bun busybox chez clisp clj clojure csi dart elixir emacs erl escript gforth ghci groovy gst guile
-	iex io ipython irb janet jjs jruby jshell js kotlin kotlinc lua luajit micropython nu ocaml octave pike qjs racket raku
-	runghc runhaskell sage sbcl scala scala-cli scheme swift swipl toybox utop wasmer wasmtime`
-
 // offerable errs towards no for a name that ends as shells' names do.
 func offerable(program string) bool {
-	unversioned := strings.TrimRight(strings.TrimSuffix(strings.ToLower(program), ".exe"), "0123456789.-")
-	return team.Listable(program) && !team.IsMCPTool(program) && judge.Suggestible(program) && judge.Suggestible(unversioned) &&
-		!strings.HasSuffix(unversioned, "sh") && !slices.Contains(strings.Fields(interpreters), unversioned)
+	shellLike := strings.HasSuffix(strings.TrimRight(program, "0123456789.-"), "sh")
+	return team.Listable(program) && !team.IsMCPTool(program) && judge.Suggestible(program) && !shellLike
 }
 
 // soundsLikeARead is all that can be told of a foreign tool. Any other may be an interpreter.
