@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -56,7 +57,8 @@ func (c connection) Connect(ctx context.Context, settings map[string]string) (*p
 		return nil, err
 	}
 	// The fork stops working for a client that elfbot has cut off.
-	base.Settings["client_connection_check_interval"] = "250ms"
+	settings = maps.Clone(settings)
+	settings["client_connection_check_interval"] = "250ms"
 	conn, err := c.parent.server.Login(ctx, c.record.Fork, base, settings)
 	if err != nil {
 		return nil, err
