@@ -50,7 +50,7 @@ func (t *turn) disallow(ctx context.Context, name string) (channels.Response, er
 	if refusal, unfit := t.unfit("disallow", name, t.channel.Changes.Removed); unfit {
 		return refusal, nil
 	}
-	text := t.say.Text("disallow_done", name, t.channel.Autonomy.UnlistedCommands)
+	text := t.say.Text("disallow_done", name, string(t.channel.Autonomy.UnlistedCommands))
 	if team.IsMCPTool(name) {
 		text = t.say.Text("disallow_done_tool", name)
 	}

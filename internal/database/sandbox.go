@@ -5,11 +5,8 @@ import (
 	"time"
 
 	"elfbot/internal/budget"
-	"elfbot/internal/database/forks"
 	"elfbot/internal/database/lane"
-	"elfbot/internal/database/proxy"
 	"elfbot/internal/i18n"
-	"elfbot/store"
 	"elfbot/tool"
 )
 
@@ -64,38 +61,6 @@ func (caps Limits) tightened(wanted Limits) (Budgets, error) {
 		b.WallClock.Tighten("budgets.wall_seconds", float64(wanted.WallSeconds)))
 	return b, err
 }
-
-// record is a sandbox as it is stored.
-type record struct {
-	Sandbox
-	Channel  string `json:"channel"`
-	Node     string `json:"node"`
-	Password string `json:"password"`
-	// Fork names its database and role, and Base the baseline that it was made from.
-	Fork     string    `json:"fork"`
-	Base     string    `json:"base"`
-	LastUsed time.Time `json:"last_used"`
-	LogBytes int       `json:"log_bytes"`
-	// Transaction is the parent's id for the promotion.
-	Transaction string `json:"transaction,omitempty"`
-}
-
-// home is what a node keeps of a database between runs.
-type home struct {
-	// Prefix marks what it has made on the server, so that it cleans up nothing else.
-	Prefix  string `json:"prefix"`
-	Address string `json:"address"`
-	// Latest names the newest baseline.
-	Latest string `json:"latest,omitempty"`
-}
-
-const (
-	sandboxes store.Table[record]         = "db_sandboxes"
-	logs      store.Table[proxy.Entry]    = "db_logs"
-	homes     store.Table[home]           = "db_homes"
-	baselines store.Table[forks.Baseline] = "db_baselines"
-	reports   store.Table[measured]       = "db_reports"
-)
 
 // The codes of refusals, each also the rule of a decision.
 const (

@@ -81,7 +81,7 @@ func checkURL(key, url string) error {
 		return nil
 	}
 	if _, err := forks.ParseURL(url); err != nil || !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-		return tool.BadField(key, "is not a PostgreSQL URL; write one like postgres://user:password@host/database")
+		return tool.BadField(key, "%v", forks.ErrURL)
 	}
 	return nil
 }

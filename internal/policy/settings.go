@@ -18,14 +18,23 @@ const (
 	Full       Level = "full"
 )
 
-// The values of unlisted_commands and of shell_syntax.
-const (
-	UnlistedRehearse = "rehearse"
-	UnlistedAsk      = "ask"
-	UnlistedDeny     = "deny"
+// Unlisted is what happens to a program that is not on the list in force.
+type Unlisted string
 
-	SyntaxAnalyse = "analyse"
-	SyntaxStrict  = "strict"
+// The values of unlisted_commands.
+const (
+	UnlistedRehearse Unlisted = "rehearse"
+	UnlistedAsk      Unlisted = "ask"
+	UnlistedDeny     Unlisted = "deny"
+)
+
+// Syntax is how much of the shell's syntax a command may use.
+type Syntax string
+
+// The values of shell_syntax.
+const (
+	SyntaxAnalyse Syntax = "analyse"
+	SyntaxStrict  Syntax = "strict"
 )
 
 // Settings is the [autonomy] section.
@@ -44,8 +53,8 @@ type Settings struct {
 	// AutoApprove and AlwaysAsk hold tool names, in which "*" matches any text.
 	AutoApprove      []string `toml:"auto_approve"`
 	AlwaysAsk        []string `toml:"always_ask"`
-	UnlistedCommands string   `toml:"unlisted_commands"`
-	ShellSyntax      string   `toml:"shell_syntax"`
+	UnlistedCommands Unlisted `toml:"unlisted_commands"`
+	ShellSyntax      Syntax   `toml:"shell_syntax"`
 
 	// Added and Removed are the programs that an admin added to, or took from,
 	// the list in force. Removed wins.

@@ -206,19 +206,3 @@ func (r *run) windows(args []word) {
 	r.scanForDestruction(joinWords(args).text)
 	r.mention(args)
 }
-
-// scanForDestruction looks for the classic literals in text that some other
-// program may run, such as the argument of "python -c" or of ssh.
-func (r *run) scanForDestruction(text string) {
-	if !strings.ContainsAny(text, "/:") {
-		return
-	}
-	text = strings.ToLower(text)
-	for _, literal := range []string{"rm -rf /", "rm -fr /", "del /s /q", "rmdir /s /q", "format c:", ":(){", ":() {"} {
-		for rest, found := text, true; found; {
-			if _, rest, found = strings.Cut(rest, literal); found && (rest == "" || strings.IndexByte(" \n'\"*;:\\)", rest[0]) >= 0) {
-				r.raise(tool.EffectDestructive)
-			}
-		}
-	}
-}

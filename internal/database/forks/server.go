@@ -30,11 +30,14 @@ type Server struct {
 	logins sync.Mutex
 }
 
-// ParseURL reads a connection string. Its error does not repeat the password.
+// ErrURL stands for the driver's own error, which could repeat the password.
+var ErrURL = errors.New("is not a PostgreSQL URL; write one like postgres://user:password@host/database")
+
+// ParseURL reads a connection string.
 func ParseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
-		return nil, errors.New("is not a PostgreSQL URL; write one like postgres://user:password@host/database")
+		return nil, ErrURL
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 15 * time.Second

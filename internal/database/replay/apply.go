@@ -101,9 +101,6 @@ func (j Job) playAll(ctx context.Context, p *player, borrower *loan, report Repo
 	return borrower.repay(ctx)
 }
 
-// ErrUndecided is returned for a transaction that is still open.
-var ErrUndecided = errors.New("the transaction is still in progress")
-
 // Outcome asks the parent whether a transaction committed.
 func Outcome(ctx context.Context, server *forks.Server, xid string) (committed bool, err error) {
 	var status *string
@@ -116,7 +113,7 @@ func Outcome(ctx context.Context, server *forks.Server, xid string) (committed b
 	case status == nil:
 		return false, fmt.Errorf("the parent no longer remembers transaction %s", xid)
 	case *status == "in progress":
-		return false, ErrUndecided
+		return false, errors.New("the transaction is still in progress")
 	}
 	return *status == "committed", nil
 }
