@@ -43,4 +43,5 @@ func TestSchemaVersionAndCompletion(t *testing.T) {
 	}
 	testbed.Contains(t, exits(b, 0, "__complete", "audit", "--outcome", ""), "denied\n")
 	testbed.Contains(t, exits(b, 1, "store", "exprot"), "unknown command")
+	testbed.Contains(t, exits(b, 1, "db", "promte"), "unknown command")
 }

@@ -104,6 +104,9 @@ const (
 	Failed      Status = "failed"
 )
 
+// Statuses lists every status.
+var Statuses = []Status{Pending, Running, Allowed, Done, Denied, Expired, Cancelled, Interrupted, Failed}
+
 // Final reports whether the status can no longer change.
 func (s Status) Final() bool { return s != Pending && s != Running }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +25,6 @@ func auditCommand(g *globals) *cobra.Command {
 	var since, until string
 	var types []string
 	var follow bool
-	outcomes := []tool.Status{tool.Pending, tool.Running, tool.Allowed, tool.Done, tool.Denied, tool.Expired, tool.Cancelled, tool.Interrupted, tool.Failed}
 	command := &cobra.Command{
 		Use:   "audit",
 		Short: "List the audit trail, oldest first",
@@ -34,7 +32,7 @@ func auditCommand(g *globals) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			problems := []error{readMoment("--since", since, &l.filter.Since), readMoment("--until", until, &l.filter.Until)}
 			if l.filter.Outcome != "" {
-				problems = append(problems, among("--outcome", l.filter.Outcome, outcomes))
+				problems = append(problems, among("--outcome", l.filter.Outcome, tool.Statuses))
 			}
 			for _, name := range types {
 				l.filter.Types = append(l.filter.Types, audit.Type(name))
@@ -66,17 +64,10 @@ func auditCommand(g *globals) *cobra.Command {
 	flags.IntVarP(&l.last, "last", "n", 0, "only the newest `COUNT` records")
 	flags.BoolVarP(&follow, "follow", "f", false, "go on with new records, also across restarts of the daemon")
 	command.MarkFlagsMutuallyExclusive("follow", "until")
-	offer(command, "outcome", outcomes...)
+	offer(command, "outcome", tool.Statuses...)
 	offer(command, "type", audit.Types()...)
 	command.AddCommand(verifyCommand(g), acknowledgeCommand(g))
 	return command
-}
-
-func among[T ~string](flag string, value T, choices []T) error {
-	if slices.Contains(choices, value) {
-		return nil
-	}
-	return fmt.Errorf("%s: %q is not one of %q", flag, value, choices)
 }
 
 // readMoment takes an age or a date. A date without a zone is in local time.

@@ -12,14 +12,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"elfbot/client"
 	"elfbot/internal/api"
 	"elfbot/internal/app"
 	"elfbot/internal/config"
-	"elfbot/internal/mask"
 	"elfbot/tool"
 )
 
@@ -42,14 +39,10 @@ func checkCommand(g *globals) *cobra.Command {
 				return err
 			}
 			verdicts, err := c.check(cmd.Context(), line)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case g.json:
-				return printJSON(os.Stdout, verdicts[0])
 			}
-			_, err = io.WriteString(os.Stdout, mask.Visible(describeVerdict(verdicts[0])))
-			return err
+			return show(g, verdicts[0], describeVerdict)
 		},
 	}
 	flags := command.Flags()
@@ -88,14 +81,12 @@ func (c *checker) check(ctx context.Context, commands ...string) (verdicts []api
 }
 
 // checkFile prints one verdict for each line that is not blank; a line that cannot be read is denied.
-func (c *checker) checkFile(ctx context.Context, path string) (err error) {
-	in := os.Stdin
-	if path != "-" {
-		if in, err = os.Open(path); err != nil {
-			return err
-		}
-		defer in.Close()
+func (c *checker) checkFile(ctx context.Context, path string) error {
+	in, err := openInput(path)
+	if err != nil {
+		return err
 	}
+	defer in.Close()
 	out := bufio.NewWriter(os.Stdout)
 	var batch []string
 	var batchBytes int
@@ -107,7 +98,7 @@ func (c *checker) checkFile(ctx context.Context, path string) (err error) {
 		batch, batchBytes = nil, 0
 		return err
 	}
-	lines := bufio.NewReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewReader(asText(in))
 	for number, atEnd := 1, false; !atEnd && err == nil; number++ {
 		line, readErr := lines.ReadString('\n')
 		if atEnd = readErr != nil; atEnd && !errors.Is(readErr, io.EOF) {

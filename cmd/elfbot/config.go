@@ -53,7 +53,7 @@ func configCheckCommand(g *globals) *cobra.Command {
 				}
 				text += fmt.Sprintf("channel %s: %s, on %s\n", channel.Name, where, channel.Workspace)
 			}
-			return show(g, c.Effective(), text)
+			return showWith(g, c.Effective(), text)
 		},
 	}
 	command.Flags().BoolVar(&fileOnly, "file-only", false, "do not ask for the variables and workspaces that the file names")

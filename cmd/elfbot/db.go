@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -12,47 +11,22 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"elfbot/internal/config"
 	"elfbot/internal/database"
 	"elfbot/internal/database/lint"
-	"elfbot/internal/mask"
 )
 
-func dbCommands(g *globals) []*cobra.Command {
-	db := &cobra.Command{Use: "db", Short: "Work on a fork of PostgreSQL, and promote the result"}
-	db.AddCommand(dbCreateCommand(g), dbRunCommand(g), dbListCommand(g),
+func dbCommand(g *globals) *cobra.Command {
+	return group("db", "Work on a fork of PostgreSQL, and promote the result",
+		dbCreateCommand(g), dbRunCommand(g), dbListCommand(g),
 		sandboxCommand(g, "log", "Print the statements that have committed in a sandbox", http.MethodGet, database.Log.Script),
 		sandboxCommand(g, "diff", "Classify a sandbox's statements, and check its lane", http.MethodGet, describeDiff),
 		sandboxCommand(g, "dry-run", "Measure what promoting a sandbox would do", http.MethodPost, describeDryRun),
 		dbPromoteCommand(g), dbDiscardCommand(g), dbPolicyCommand(g), dbLintCommand(g))
-	return []*cobra.Command{db}
 }
 
 func sandboxPath(id string) string { return "/v1/sandboxes/" + url.PathEscape(id) }
-
-func showAs[Reply any](g *globals, reply Reply, describe func(Reply) string) error {
-	if g.json {
-		return printJSON(os.Stdout, reply)
-	}
-	_, err := io.WriteString(os.Stdout, mask.Visible(describe(reply)))
-	return err
-}
-
-// inquire is administer for an agent's request.
-func inquire[Reply any](cmd *cobra.Command, g *globals, method, path string, body any, describe func(Reply) string) error {
-	daemon, err := g.agent()
-	if err != nil {
-		return err
-	}
-	var reply Reply
-	if err := daemon.Do(cmd.Context(), method, path, body, &reply); err != nil {
-		return err
-	}
-	return showAs(g, reply, describe)
-}
 
 func sandboxCommand[Reply any](g *globals, verb, short, method string, describe func(Reply) string) *cobra.Command {
 	return &cobra.Command{
@@ -141,7 +115,7 @@ func dbPolicyCommand(g *globals) *cobra.Command {
 			if c.Databases[name] == nil {
 				return fmt.Errorf("name one of the config's [databases.NAME] sections; it has %s", cmp.Or(strings.Join(names, ", "), "none"))
 			}
-			return showAs(g, c.Databases[name].Policy(), describePolicy)
+			return show(g, c.Databases[name].Policy(), describePolicy)
 		},
 	}
 }
@@ -149,22 +123,15 @@ func dbPolicyCommand(g *globals) *cobra.Command {
 func dbLintCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use: "lint FILE", Short: "Classify the statements of a file, or of standard input for -; needs no server", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			file := os.Stdin
-			if args[0] != "-" {
-				if file, err = os.Open(args[0]); err != nil {
-					return err
-				}
-				defer file.Close()
-			}
-			text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), lint.MaxBytes+1))
+		RunE: func(_ *cobra.Command, args []string) error {
+			text, err := readText(args[0], lint.MaxBytes)
 			if err != nil {
 				return err
 			}
 			if len(text) > lint.MaxBytes {
 				return fmt.Errorf("%s is over the limit of 16 MiB", args[0])
 			}
-			return showAs(g, lint.NewReport(lint.Script(string(text))), describeLint)
+			return show(g, lint.NewReport(lint.Script(text)), describeLint)
 		},
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"elfbot/internal/database"
@@ -13,14 +12,6 @@ import (
 	"elfbot/internal/database/replay"
 	"elfbot/tool"
 )
-
-func aligned(lines []string) string {
-	var text strings.Builder
-	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(writer, strings.Join(lines, "\n"))
-	_ = writer.Flush() // a builder takes every write
-	return text.String()
-}
 
 func describeSandboxes(listing database.Listing) string {
 	lines := []string{"SANDBOX\tDATABASE\tAGENT\tSTATUS\tSTATEMENTS\tWORST\tCREATED"}

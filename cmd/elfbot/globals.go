@@ -1,17 +1,16 @@
 package main
 
 import (
-	"encoding/json"
-	"io"
+	"context"
+	"errors"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"mvdan.cc/sh/v3/syntax"
 
 	"elfbot/client"
+	"elfbot/internal/app"
 	"elfbot/internal/config"
-	"elfbot/internal/mask"
+	"elfbot/internal/records"
 )
 
 // globals holds the flags that every command takes.
@@ -34,30 +33,27 @@ func (g *globals) admin() (*client.Client, error) {
 	return client.NewLocal(dataDir), err
 }
 
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+// withRecords keeps the records open for as long as use takes.
+func (g *globals) withRecords(ctx context.Context, use func(records.Records) error) error {
+	kept, err := app.OpenRecords(ctx, g.configPath)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(kept), kept.Close())
 }
 
-// commandLine reads one argument as a shell command, and several as its words.
-func commandLine(args []string) (string, error) {
-	if len(args) == 1 {
-		return args[0], nil
-	}
-	words := make([]string, len(args))
-	for i, arg := range args {
-		var err error
-		if words[i], err = syntax.Quote(arg, syntax.LangBash); err != nil {
-			return "", err
-		}
-	}
-	return strings.Join(words, " "), nil
-}
-
-// administer makes one request through the socket, and prints the reply as JSON or as describe words it.
+// administer makes one request through the socket, and shows the reply.
 func administer[Reply any](cmd *cobra.Command, g *globals, method, path string, body any, describe func(Reply) string) error {
-	daemon, err := g.admin()
+	return exchange(cmd, g, g.admin, method, path, body, describe)
+}
+
+// inquire is administer for an agent's request.
+func inquire[Reply any](cmd *cobra.Command, g *globals, method, path string, body any, describe func(Reply) string) error {
+	return exchange(cmd, g, g.agent, method, path, body, describe)
+}
+
+func exchange[Reply any](cmd *cobra.Command, g *globals, door func() (*client.Client, error), method, path string, body any, describe func(Reply) string) error {
+	daemon, err := door()
 	if err != nil {
 		return err
 	}
@@ -65,9 +61,5 @@ func administer[Reply any](cmd *cobra.Command, g *globals, method, path string, 
 	if err := daemon.Do(cmd.Context(), method, path, body, &reply); err != nil {
 		return err
 	}
-	if g.json {
-		return printJSON(os.Stdout, reply)
-	}
-	_, err = io.WriteString(os.Stdout, mask.Visible(describe(reply)))
-	return err
+	return show(g, reply, describe)
 }

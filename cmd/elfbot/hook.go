@@ -9,14 +9,11 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"elfbot/client"
 	"elfbot/internal/config"
 	"elfbot/internal/hook"
 	"elfbot/internal/hook/relay"
@@ -37,7 +34,7 @@ func hookCommand(g *globals) *cobra.Command {
 				return block(fmt.Errorf("name one agent: %s", strings.Join(hook.Hosts, ", ")))
 			}
 			options.Host = args[0]
-			exchange, err := g.exchange(&options, address)
+			exchange, err := g.hookDoor(&options, address)
 			if err = cmp.Or(hook.CheckHost(options.Host), err); err != nil {
 				return block(err)
 			}
@@ -51,8 +48,8 @@ func hookCommand(g *globals) *cobra.Command {
 	return command
 }
 
-// exchange finds the daemon: by the flags, by ELFBOT_URL, or by the config.
-func (g *globals) exchange(options *relay.Options, address string) (relay.Exchange, error) {
+// hookDoor finds the daemon: by the flags, by ELFBOT_URL, or by the config.
+func (g *globals) hookDoor(options *relay.Options, address string) (relay.Exchange, error) {
 	if address = cmp.Or(address, os.Getenv("ELFBOT_URL")); address != "" && options.Socket == "" {
 		return overHTTP(address, os.Getenv("ELFBOT_TOKEN")), nil
 	}
@@ -88,42 +85,4 @@ func overHTTP(address, token string) relay.Exchange {
 		reply, err := io.ReadAll(response.Body)
 		return response.StatusCode, reply, err
 	}
-}
-
-func hookResultCommand(g *globals) *cobra.Command {
-	var socketPath string
-	command := &cobra.Command{
-		Use:    "result AGENT CALL [TITLE]",
-		Short:  "Pass on the output and exit status of a command that a hook ran in the sandbox",
-		Hidden: true,
-		Args:   cobra.RangeArgs(2, 3),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			bot := client.NewLocal(filepath.Dir(socketPath))
-			if socketPath == "" {
-				bot, err = g.agent()
-			}
-			var call client.Call
-			if err == nil {
-				call, err = collect(cmd.Context(), bot, "/v1/hooks/"+url.PathEscape(args[0])+"/calls/"+url.PathEscape(args[1]))
-			}
-			if err != nil {
-				return exitError{exitNoDaemon, fmt.Errorf("the command may well have run, but its output cannot be fetched: %w", err)}
-			}
-			if strings.Contains(call.Hint, "--direct") {
-				call.Hint += "; here, send the command as: " + hook.DirectPrefix + "'COMMAND'"
-			}
-			return passOn(call, false)
-		},
-	}
-	command.Flags().StringVar(&socketPath, "socket", "", "the `PATH` of the daemon's socket")
-	return command
-}
-
-// collect returns a call once it is final, across restarts of the daemon.
-func collect(ctx context.Context, bot *client.Client, path string) (call client.Call, err error) {
-	err = client.Outlast(ctx, func() (bool, error) {
-		err := bot.Do(ctx, http.MethodGet, path+"?wait=50s", nil, &call)
-		return call.Status.Final(), err
-	})
-	return call, err
 }

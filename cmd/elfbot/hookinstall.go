@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,16 +36,10 @@ func targetCommand(g *globals, use, short string, act func(*config.Config, insta
 				dir = resolved
 			}
 			report, done, err := act(c, install.Target{Host: args[0], Dir: dir, Home: c.Home})
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case g.json:
-				return printJSON(os.Stdout, report)
 			}
-			for _, line := range append([]string{done}, report.Notes...) {
-				fmt.Println(line)
-			}
-			return nil
+			return showWith(g, report, strings.Join(append([]string{done}, report.Notes...), "\n")+"\n")
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", ".", "the project's `DIR`")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,8 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"elfbot/channels"
 	"elfbot/internal/app"
@@ -124,20 +123,17 @@ func (s *setup) lacksToken() bool {
 	return s.TokenEnv == ""
 }
 
-func (s *setup) readToken() (err error) {
+func (s *setup) readToken() error {
 	const longest = 4096
-	in := os.Stdin
 	if s.tokenFile == "" {
 		return nil
-	} else if s.tokenFile != "-" {
-		if in, err = os.Open(s.tokenFile); err != nil {
-			// The name is left out, in case it is the token itself.
-			return fmt.Errorf("--token-file: %w", errors.Unwrap(err))
-		}
-		defer in.Close()
 	}
-	raw, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), longest+1))
-	if s.Token = strings.TrimSpace(string(raw)); err == nil && (s.Token == "" || len(raw) > longest) {
+	text, err := readText(s.tokenFile, longest)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		// The name is left out, in case it is the token itself.
+		return fmt.Errorf("--token-file: %w", failed.Err)
+	}
+	if s.Token = strings.TrimSpace(text); err == nil && (s.Token == "" || len(text) > longest) {
 		err = errors.New("--token-file: must hold one token and nothing else")
 	}
 	return err
@@ -184,7 +180,7 @@ func (s *setup) report(g *globals) error {
 	if text += "next: run `" + serve + "`"; s.Platform != team.Terminal && s.Chat == "" {
 		text += ", and send the bot the /pair command that it prints"
 	}
-	return show(g, struct {
+	return showWith(g, struct {
 		Path      string `json:"path"`
 		Bot       string `json:"bot,omitempty"`
 		InviteURL string `json:"invite_url,omitempty"`

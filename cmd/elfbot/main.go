@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -35,8 +34,23 @@ func newRoot() *cobra.Command {
 	g := new(globals)
 	root.PersistentFlags().StringVar(&g.configPath, "config", "", "the config `FILE` (default: $ELFBOT_CONFIG, or elfbot/config.toml in the user's config directory)")
 	root.PersistentFlags().BoolVar(&g.json, "json", false, "print data as JSON")
-	root.AddCommand(serveCommand(g), runCommand(g), checkCommand(g), undoCommand(g), pairCommand(g))
-	root.AddCommand(slices.Concat(agentCommands(g), adminCommands(g), dbCommands(g), operationCommands(g))...)
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Setting up:", []*cobra.Command{serveCommand(g), initCommand(g), pairCommand(g), doctorCommand(g), configCommand(g)}},
+		{"Calls:", []*cobra.Command{runCommand(g), checkCommand(g), undoCommand(g), hookCommand(g), mcpCommand(g), dbCommand(g)}},
+		{"Administration:", []*cobra.Command{
+			estopCommand(g), grantsCommand(g), tokensCommand(g), totpCommand(g), auditCommand(g), storeCommand(g), reloadCommand(g),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(versionCommand(g))
 	return root
 }
 

@@ -42,14 +42,12 @@ func importCommand(g *globals) *cobra.Command {
 		Use:   "import FILE",
 		Short: "Restore a backup from FILE, or from standard input for -, into an empty store",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			in := os.Stdin
-			if args[0] != "-" {
-				if in, err = os.Open(args[0]); err != nil {
-					return err
-				}
-				defer in.Close()
+		RunE: func(cmd *cobra.Command, args []string) error {
+			in, err := openInput(args[0])
+			if err != nil {
+				return err
 			}
+			defer in.Close()
 			restored, err := app.Import(cmd.Context(), g.configPath, in)
 			if err != nil {
 				return err
@@ -61,7 +59,7 @@ func importCommand(g *globals) *cobra.Command {
 				text = ""
 				fmt.Fprintln(os.Stderr, "elfbot: before you start the daemon:", err)
 			}
-			return errors.Join(show(g, verification{err == nil && report.OK(), report}, "imported the backup\n"+text), restored.Close())
+			return errors.Join(showWith(g, verification{err == nil && report.OK(), report}, "imported the backup\n"+text), restored.Close())
 		},
 	}
 }

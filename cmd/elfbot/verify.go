@@ -28,7 +28,7 @@ func verifyCommand(g *globals) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if err := show(g, verification{report.OK(), report}, describeReport(report)); err != nil || report.OK() {
+				if err := showWith(g, verification{report.OK(), report}, describeReport(report)); err != nil || report.OK() {
 					return err
 				}
 				return exitError{status: 1}
@@ -67,7 +67,7 @@ func acknowledgeCommand(g *globals) *cobra.Command {
 				if err := kept.Acknowledge(cmd.Context(), gap); err != nil {
 					return err
 				}
-				return show(g, gap, fmt.Sprintf("acknowledged the gap at record %d\n", seq))
+				return showWith(g, gap, fmt.Sprintf("acknowledged the gap at record %d\n", seq))
 			})
 		},
 	}

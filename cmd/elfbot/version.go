@@ -34,7 +34,7 @@ func versionCommand(g *globals) *cobra.Command {
 					}
 				}
 			}
-			return show(g, build, fmt.Sprintf("elfbot %s (%s, %s)\n", build.Version, build.Go, build.Platform))
+			return showWith(g, build, fmt.Sprintf("elfbot %s (%s, %s)\n", build.Version, build.Go, build.Platform))
 		},
 	}
 }

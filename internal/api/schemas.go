@@ -22,8 +22,7 @@ func (s schemas) refer(t reflect.Type) (*jsonschema.Schema, error) {
 	special := map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.RawMessage](): {},
 		reflect.TypeFor[tool.Class]():      enum(tool.Classes...),
-		reflect.TypeFor[tool.Status](): enum(tool.Pending, tool.Running, tool.Allowed, tool.Done,
-			tool.Denied, tool.Expired, tool.Cancelled, tool.Interrupted, tool.Failed),
+		reflect.TypeFor[tool.Status]():     enum(tool.Statuses...),
 	}
 	findOwnEncodings(t, special, map[reflect.Type]bool{})
 	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
