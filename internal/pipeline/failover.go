@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"elfbot/store"
@@ -20,64 +19,6 @@ import (
 const lookBack = time.Hour
 
 var forgotten = tool.Decision{Layer: tool.LayerGate, Rule: "store_forgot"}
-
-// agreement is the last epoch in which every node has restored its notes.
-type agreement struct {
-	lock  sync.Mutex
-	epoch string
-	// reached is closed, and replaced, when epoch changes.
-	reached chan struct{}
-	// wanted tells KeepInTouch that the store has moved on.
-	wanted chan struct{}
-}
-
-// current returns the empty string before the first agreement.
-func (a *agreement) current() (string, <-chan struct{}) {
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	return a.epoch, a.reached
-}
-
-func agreedForm(epoch string) string { return "=" + epoch }
-
-func (a *agreement) agreeOn(epoch string) {
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	if a.epoch != agreedForm(epoch) {
-		close(a.reached)
-		a.epoch, a.reached = agreedForm(epoch), make(chan struct{})
-	}
-}
-
-func (n *peers) agreed() (epoch string) {
-	if n != nil {
-		epoch, _ = n.current()
-	}
-	return epoch
-}
-
-// awaitAgreement returns what agreed does, once that is the store's present epoch.
-func (n *peers) awaitAgreement(ctx context.Context) (string, error) {
-	for asked := false; n != nil; asked = true {
-		agreed, reached := n.current()
-		if epoch, err := store.KnownEpoch(ctx, n.Store); err == nil && agreed == agreedForm(epoch) {
-			return agreed, nil
-		}
-		if !asked {
-			select {
-			case n.wanted <- struct{}{}:
-			default:
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-reached:
-		case <-time.After(time.Second):
-		}
-	}
-	return "", nil
-}
 
 // note is the furthest that this node has seen a call get, less its bulk.
 type note struct {
@@ -106,7 +47,7 @@ func progress(status tool.Status) int {
 // write notes a call, unless an earlier note has got as far; it then returns that.
 func (n *peers) write(ctx context.Context, record *Record) (earlier *Record, err error) {
 	fresh := note{*record, time.Now()}
-	fresh.Record.dropContent()
+	dropContent(&fresh.Record.Call)
 	if result := record.Result; result != nil {
 		fresh.Record.Result = &tool.Result{ExitCode: result.ExitCode, Sandbox: result.Sandbox, Truncated: result.Stdout+result.Stderr != ""}
 	}

@@ -95,8 +95,8 @@ type Change struct {
 func (r *Record) Key() Key { return Key{r.Call.Agent, r.Call.ID} }
 
 // dropContent lets go of the text that a call writes.
-func (r *Record) dropContent() {
-	r.Call.Args.Content, r.Call.Args.OldString, r.Call.Args.NewString = "", "", ""
+func dropContent(call *tool.Call) {
+	call.Args.Content, call.Args.OldString, call.Args.NewString = "", "", ""
 }
 
 // Undoable reports whether the call changed files that can still be put back.
