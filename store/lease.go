@@ -66,6 +66,23 @@ func (f Fence) Check(r Reader) error {
 	return err
 }
 
+// Guard returns a view of s that can be written only while the tenure lasts.
+func (f Fence) Guard(s Store) Store { return fenced{s, f} }
+
+type fenced struct {
+	Store
+	fence Fence
+}
+
+func (f fenced) Update(ctx context.Context, change func(Tx) error) error {
+	return f.Store.Update(ctx, func(tx Tx) error {
+		if err := f.fence.Check(tx); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
 // Hold waits for the lease and runs work while it is held. If the lease is lost
 // or cannot be renewed, work's context ends, and Hold waits for the lease to run
 // work again. Otherwise Hold releases the lease when work returns, and returns

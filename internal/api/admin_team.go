@@ -16,8 +16,7 @@ import (
 	"elfbot/tool"
 )
 
-// TeamRoutes lists the admin routes for grants, tokens, one-time codes and the emergency stop.
-func (s *Server) TeamRoutes() []Route {
+func (s *Server) teamRoutes() []Route {
 	return []Route{
 		{Pattern: "GET /v1/admin/grants", Serve: Query(s.listGrants)},
 		{Pattern: "POST /v1/admin/grants/revoke", Serve: Command(s.revokeGrants)},

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"elfbot/gate"
-	"elfbot/internal/assistant"
 	"elfbot/internal/chat"
 	"elfbot/internal/team"
 	"elfbot/store"
@@ -31,9 +30,6 @@ func (s *Server) listTokens(r Request) ([]team.Token, error) {
 }
 
 func (s *Server) issueToken(r Request, body TokenRequest) (IssuedToken, error) {
-	if body.Agent == assistant.Name {
-		return IssuedToken{}, tool.BadField("agent", "the name %q is elfbot's own; choose another", body.Agent)
-	}
 	issued := IssuedToken{Token: team.Token{Agent: body.Agent, Channel: body.Channel, Lanes: body.Lanes, Created: time.Now()}}
 	err := s.Store.Update(r.Context(), func(tx store.Tx) (err error) {
 		if issued.Secret, err = s.Team.Issue(tx, issued.Token); err != nil {

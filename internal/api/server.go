@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"elfbot/client"
 	"elfbot/internal/audit"
@@ -80,11 +81,19 @@ type Request struct {
 
 // Routes lists every route.
 func (s *Server) Routes() []Route {
-	return slices.Concat(s.callRoutes(), s.sessionRoutes(), s.healthRoutes(), s.openAPIRoutes(), s.checkRoutes(), s.undoRoutes(), s.pairRoutes(), s.Extra)
+	return slices.Concat(s.callRoutes(), s.sessionRoutes(), s.healthRoutes(), s.openAPIRoutes(), s.checkRoutes(), s.undoRoutes(), s.pairRoutes(), s.teamRoutes(), s.Extra)
 }
 
-// Handler serves the socket if local is set, and otherwise the network.
-func (s *Server) Handler(local bool) http.Handler {
+// HTTP returns a server for the socket if local is set, and otherwise for the network.
+func (s *Server) HTTP(local bool) *http.Server {
+	return &http.Server{
+		Handler: s.handler(local), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		// These bound a request's arrival, not the wait for its call.
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+}
+
+func (s *Server) handler(local bool) http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range s.Routes() {
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {

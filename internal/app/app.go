@@ -2,22 +2,16 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"elfbot/guardian"
 	"elfbot/internal/api"
@@ -26,8 +20,6 @@ import (
 	"elfbot/internal/config"
 	"elfbot/internal/metrics"
 	"elfbot/internal/pipeline"
-	"elfbot/internal/rehearsal"
-	"elfbot/internal/sandbox"
 	"elfbot/internal/spend"
 	"elfbot/internal/team"
 	"elfbot/replyparse"
@@ -78,7 +70,7 @@ func Open(ctx context.Context, c *config.Config, console Console, log *slog.Logg
 	a.extensions = map[string]pipeline.Extension{}
 	steps := []func(context.Context) error{
 		a.openStore, a.listen, a.openMetrics, a.openDatabases, a.openMeter, a.openPipeline,
-		a.openAssistant, a.openDoors, a.openAdmin, a.openOperations,
+		a.openAssistant, a.openDoors, a.openReloader, a.openOperations,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -121,78 +113,4 @@ func (a *App) openStore(ctx context.Context) (err error) {
 	}
 	a.audit, err = audit.Open(a.store, c.Audit, c.DataDir)
 	return err
-}
-
-func nodeName(c *config.Config) (string, error) {
-	if c.Node != "" {
-		return c.Node, nil
-	}
-	path := filepath.Join(c.DataDir, "node.name")
-	name, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		name = []byte(strings.ToLower(rand.Text()[:10]))
-		err = maybe.WriteFile(path, name, 0o600)
-	}
-	return strings.TrimSpace(string(name)), err
-}
-
-// homeOf names a data directory on this machine, as apart from its copies on others.
-func homeOf(dataDir string) string {
-	host, _ := os.Hostname()
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // clones of a machine share its name
-	return store.Key(host, strings.TrimSpace(string(boot)), dataDir)
-}
-
-func (a *App) openPipeline(ctx context.Context) error {
-	c := a.config
-	if err := a.adopt(c); err != nil {
-		return err
-	}
-	layers, err := rehearsal.Open(filepath.Join(c.DataDir, "rehearsal"), c.Rehearsal, a.log)
-	if err != nil {
-		return err
-	}
-	a.closers = append(a.closers, layers)
-	stages := pipeline.Stages{
-		Node: a.node, Store: a.store, Observer: a.metrics, Team: a.team, Guardian: a.guardian.Load,
-		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: a.extensions,
-		MaxOutput: c.Security.Sandbox.MaxOutputBytes, KeepCalls: c.Server.KeepCalls.Std(), Log: a.log,
-	}
-	if a.local != nil {
-		timeout := cmp.Or(c.Store.NodeTimeout, store.DefaultSettings().NodeTimeout)
-		stages.Replica = &pipeline.Replica{Local: a.local, Home: homeOf(c.DataDir), Timeout: timeout.Std()}
-	}
-	fenced, err := store.Servers(ctx, a.store)
-	if err != nil {
-		return err
-	}
-	if box, err := sandbox.Open(c.Security.Sandbox, SandboxHost(c, slices.Concat(fenced, a.fenced), a.log)); err != nil {
-		stages.NoSandbox = err
-		a.log.Error("no sandbox works here, so commands will be refused", "error", err)
-	} else {
-		stages.Sandbox, a.closers = box, append(a.closers, box)
-	}
-	a.pipeline = pipeline.New(stages)
-	return nil
-}
-
-// SandboxHost tells a sandbox what it must keep commands away from.
-func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Host {
-	return sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: fenced, Logger: log}
-}
-
-// adopt puts in force the parts of a config that can change while the daemon runs.
-func (a *App) adopt(c *config.Config) error {
-	reviewer, err := guardian.New(c.Guardian, a.meter, a.log)
-	if err != nil {
-		return err
-	}
-	replies, err := replyparse.New(c.Replies)
-	if err != nil {
-		return err
-	}
-	a.guardian.Store(reviewer)
-	a.replies.Store(replies)
-	a.team.Reload(c.Setup())
-	return nil
 }

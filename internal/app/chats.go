@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -96,56 +95,13 @@ func (a *App) serveChat(ctx context.Context, platform *link) error {
 	case platform.lease != nil:
 		err = platform.lease.Hold(ctx, a.store, func(ctx context.Context, fence store.Fence) error {
 			a.log.Info("this replica now holds a platform", "platform", platform.Name())
-			return run(ctx, fenced{a.store, fence})
+			return run(ctx, fence.Guard(a.store))
 		})
 	default:
 		err = run(ctx, a.store)
 	}
 	if ctx.Err() != nil {
 		return nil
-	}
-	return err
-}
-
-// fenced is a store that only the holder of a lease can write to.
-type fenced struct {
-	store.Store
-	fence store.Fence
-}
-
-func (f fenced) Update(ctx context.Context, change func(store.Tx) error) error {
-	return f.Store.Update(ctx, func(tx store.Tx) error {
-		if err := f.fence.Check(tx); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-}
-
-// greet says that the daemon is ready, and what to do next.
-func (a *App) greet(ctx context.Context) error {
-	var channel *team.Channel
-	var code string
-	err := a.store.Update(ctx, func(tx store.Tx) (err error) {
-		code = ""
-		if channel, err = a.team.Default(tx); err == nil && channel.Home.Platform == "" {
-			code, err = team.NewPairingCode(tx)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	box := "unavailable"
-	if a.pipeline.Sandbox != nil {
-		box = a.pipeline.Sandbox.Name()
-	}
-	a.log.Info("ready", "node", a.node, "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "listen", a.listeners[len(a.listeners)-1].Addr())
-	switch {
-	case code != "":
-		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_pair", "/pair "+code))
-	case channel.Home == team.TerminalPlace:
-		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_terminal"))
 	}
 	return err
 }

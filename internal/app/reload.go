@@ -13,12 +13,14 @@ import (
 
 	"golang.org/x/term"
 
+	"elfbot/guardian"
 	"elfbot/internal/api"
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
 	"elfbot/internal/mask"
 	"elfbot/internal/setting"
 	"elfbot/internal/team"
+	"elfbot/replyparse"
 	"elfbot/store"
 )
 
@@ -33,14 +35,16 @@ type reloader struct {
 	mu      sync.Mutex
 }
 
-// newReloader catches SIGHUP from now on, so that an early one does not end the daemon.
-func newReloader(a *App) *reloader {
+// openReloader catches SIGHUP from now on, so that an early one does not end the daemon.
+func (a *App) openReloader(context.Context) error {
 	r := &reloader{App: a, platforms: a.team.Setup().Platforms(), hangups: make(chan os.Signal, 1)}
 	if unnamed, err := config.Where(""); err != nil || unnamed != a.config.Path {
 		r.path = a.config.Path
 	}
 	signal.Notify(r.hangups, syscall.SIGHUP)
-	return r
+	a.routes = append(a.routes, api.ReloadRoute(r.reload))
+	a.tasks, a.closers = append(a.tasks, r.onHangup), append(a.closers, r)
+	return nil
 }
 
 // Close implements io.Closer.
@@ -126,6 +130,22 @@ func (r *reloader) apply() (waiting []string, err error) {
 	}
 	r.meter.Configure(next.Spend, r.team.Setup().DailyCents())
 	return waiting, nil
+}
+
+// adopt puts in force the parts of a config that can change while the daemon runs.
+func (a *App) adopt(c *config.Config) error {
+	reviewer, err := guardian.New(c.Guardian, a.meter, a.log)
+	if err != nil {
+		return err
+	}
+	replies, err := replyparse.New(c.Replies)
+	if err != nil {
+		return err
+	}
+	a.guardian.Store(reviewer)
+	a.replies.Store(replies)
+	a.team.Reload(c.Setup())
+	return nil
 }
 
 func (r *reloader) needRestart(next *config.Config) []string {

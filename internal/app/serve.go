@@ -2,18 +2,15 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"elfbot/internal/api"
 	"elfbot/internal/socket"
+	"elfbot/internal/team"
+	"elfbot/store"
 )
 
 // Run serves until ctx ends, and then shuts down gracefully.
@@ -70,61 +67,30 @@ func (a *App) Run(ctx context.Context) error {
 	return tasks.Wait()
 }
 
-// listen opens the socket and, if the config has one, the TCP address.
-func (a *App) listen(context.Context) error {
-	local, err := socket.Listen(a.config.DataDir)
-	if err != nil {
-		return fmt.Errorf("cannot make the socket in data_dir: %w", err)
-	}
-	a.listeners, a.closers = append(a.listeners, local), append(a.closers, quietly{local})
-	if a.config.Server.Listen == "" {
-		return nil
-	}
-	network, err := net.Listen("tcp", a.config.Server.Listen)
-	if err != nil {
-		return fmt.Errorf("server.listen: %w", err)
-	}
-	a.listeners, a.closers = append(a.listeners, network), append(a.closers, quietly{network})
-	a.fenced = append(a.fenced, network.Addr().String())
-	return nil
-}
-
-// quietly closes a listener that its server may have closed already.
-type quietly struct{ net.Listener }
-
-func (q quietly) Close() error {
-	_ = q.Listener.Close()
-	return nil
-}
-
-func (a *App) serveHTTP(tasks *errgroup.Group) (servers []*http.Server) {
-	routes := &api.Server{Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready, Extra: a.routes, Log: a.log}
-	for _, listener := range a.listeners {
-		server := &http.Server{
-			Handler:           routes.Handler(listener.Addr().Network() == "unix"),
-			ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-			ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+// greet says that the daemon is ready, and what to do next.
+func (a *App) greet(ctx context.Context) error {
+	var channel *team.Channel
+	var code string
+	err := a.store.Update(ctx, func(tx store.Tx) (err error) {
+		code = ""
+		if channel, err = a.team.Default(tx); err == nil && channel.Home.Platform == "" {
+			code, err = team.NewPairingCode(tx)
 		}
-		servers = append(servers, server)
-		tasks.Go(func() error {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				return err
-			}
-			return nil
-		})
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	return servers
-}
-
-// warmSandbox has the default workspace's protected files found before its first call.
-func (a *App) warmSandbox(ctx context.Context) {
-	agent, err := a.team.Local(ctx, a.store)
-	if err != nil || a.pipeline.Sandbox == nil {
-		return
+	box := "unavailable"
+	if a.pipeline.Sandbox != nil {
+		box = a.pipeline.Sandbox.Name()
 	}
-	if channel, err := a.team.Likely(agent.Channel); err == nil {
-		if judged, err := channel.Judge(channel.Workspace, "", nil); err == nil {
-			a.pipeline.Sandbox.Warm(channel.Workspace, judged.Firewall())
-		}
+	a.log.Info("ready", "node", a.node, "workspace", channel.Workspace, "sandbox", box, "guardian", a.guardian.Load().Mode(), "listen", a.listeners[len(a.listeners)-1].Addr())
+	switch {
+	case code != "":
+		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_pair", "/pair "+code))
+	case channel.Home == team.TerminalPlace:
+		_, err = fmt.Fprintln(a.console.Out, channel.Language.String("greeting_terminal"))
 	}
+	return err
 }
