@@ -127,6 +127,7 @@ func TestWaysToReachRedis(t *testing.T) {
 	cert, key := selfSigned(t)
 	port, socket := storetest.FreePort(t), filepath.Join(t.TempDir(), "s")
 	server := storetest.Redis(t, "requirepass hunter2", "unixsocket "+socket, "user bot on >p@ss ~{elfbot}:* &{elfbot}:* +@all -@dangerous +info",
+		"user blind on >pass ~{elfbot}:* &{elfbot}:* +@all -@dangerous",
 		"tls-port "+port, "tls-cert-file "+cert, "tls-key-file "+key, "tls-ca-cert-file "+cert)
 	secure := "rediss://:hunter2@127.0.0.1:" + port + "/3"
 	for i, settings := range []store.Settings{
@@ -144,6 +145,7 @@ func TestWaysToReachRedis(t *testing.T) {
 
 	for want, settings := range map[string]store.Settings{
 		"WRONGPASS":   {RedisURL: "redis://:hunter2x@" + server.Addr},
+		"the INFO":    {RedisURL: "redis://blind:pass@" + server.Addr},
 		"NOAUTH":      {RedisURL: server.URL},
 		"certificate": {RedisURL: secure, TLSCertFile: cert, TLSKeyFile: key},
 		"tls_ca_file": {RedisURL: secure, TLSCAFile: key},

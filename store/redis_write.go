@@ -143,7 +143,9 @@ func (r *replicaCount) needed(ctx context.Context, primary *redis.Client, config
 	}
 	if time.Since(r.checked) > time.Second {
 		info, err := primary.Info(ctx, "replication").Result()
-		if err != nil {
+		if redis.IsPermissionError(err) {
+			return 0, fmt.Errorf("%w; allow elfbot's Redis user the INFO command, which tells whether a write must wait for a replica", err)
+		} else if err != nil {
 			return 0, err
 		}
 		*r = replicaCount{strings.Contains(info, "state=online"), time.Now()}
