@@ -34,7 +34,8 @@ func (j Job) Apply(ctx context.Context, report Report, lockTimeout time.Duration
 	}
 	defer forks.Close(conn)
 	var borrower *loan
-	if report.Borrows {
+	// The report may be older than the URL.
+	if report.Borrows || conn.PgConn().ParameterStatus("is_superuser") == "on" {
 		if borrower, err = borrow(ctx, conn, j.Server.NewName()); err != nil {
 			return err
 		}
