@@ -156,7 +156,7 @@ func TestALongWaitGetsAReminderAndCanStillBeAnswered(t *testing.T) {
 		prompt := bot.Ask(appendLine("patient"))
 		bot.Posted(prompt)
 		bot.Age(8 * time.Hour)
-		prompt.Post = bot.AwaitPost(bot.Chat, "Reminder")
+		prompt.Post = bot.AwaitPost(bot.Chat, "still waits")
 		testbed.Contains(t, prompt.Text, prompt.Code, "4h")
 		bot.Reply(prompt, testbed.Approver, "yes")
 		bot.Expect(prompt.Call, tool.Done)

@@ -168,7 +168,7 @@ func TestInASharedApproversChatACommandNamesItsChannel(t *testing.T) {
 
 		c.Submit(client.Bash("git commit -m x"))
 		c.NextPrompt(shared)
-		c.sendIn(shared, teamOwner, "/pending", "git commit -m x · ci · #ops")
+		c.sendIn(shared, teamOwner, "/pending", "ci · #ops\ngit commit -m x")
 		c.sendIn(shared, teamSecond, "/pending", "No prompt")
 		c.sendIn(shared, teamOwner, "/stop", "Emergency stop")
 	})

@@ -28,7 +28,7 @@ func TestStopKillsClosesAndHoldsUntilAnAdminResumes(t *testing.T) {
 		if closed := c.AwaitEdit(prompt, "emergency stop"); len(closed.Buttons) > 0 {
 			t.Error("the prompt keeps its buttons")
 		}
-		c.AwaitPost(devChat, "Emergency stop, by user222")
+		c.AwaitPost(devChat, "\nBy user222")
 
 		c.Restart()
 		c.refused(testbed.Approver, "/resume", "admin")

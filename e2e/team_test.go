@@ -129,7 +129,7 @@ func TestEachChannelHasItsOwnListAndAllowChangesOne(t *testing.T) {
 		c.Run("date")
 		endsAs(t, dev, client.Bash("date"), tool.Denied)
 		testbed.Contains(t, c.send(testbed.Member, "/policy", "Settings").Text,
-			"/allow = date · set in the chat", `autonomy.allowed_commands = ["ls"] · channel's config`, `" · config`, `language = "en" · default`)
+			"Set in the chat\n/allow = date", "From the channel's config\nautonomy.allowed_commands = [\"ls\"]", "From the config\nworkspace", "Defaults\nlanguage = \"en\"")
 		c.sendIn(devChat, teamSecond, "/check date", "deny policy/unlisted_command")
 		c.send(testbed.Member, "/check date", "allow")
 
@@ -274,7 +274,7 @@ func TestLangChangesWhatOneChannelSpeaks(t *testing.T) {
 	testbed.Contains(t, prompt.Text, "git commit -m x", "허용 "+prompt.Code)
 	c.Say(testbed.Approver, "허용 "+prompt.Code)
 	c.Expect(prompt.Call, tool.Done)
-	c.send(testbed.Member, "/policy", `language = "ko" · 채팅에서 설정`)
+	c.send(testbed.Member, "/policy", "채팅에서 설정\nlanguage = \"ko\"")
 	c.refused(testbed.Member, "/stop", "역할이 필요합니다")
 }
 
@@ -294,21 +294,22 @@ func TestGrantsAreListedInPagesAndRevokedFromTheNextCall(t *testing.T) {
 		answer(commit(5), "always 1h")
 
 		list := c.send(testbed.Approver, "/grants", "Page 1 of 2")
-		testbed.Contains(t, list.Text, "git commit -m n5 · for agent ci, by user222 · expires", "in 1h", "never expires")
+		testbed.Contains(t, list.Text, "git commit -m n5\nfor agent ci, by user222\nexpires", "in 1h", "never expires")
 		c.tap(list, testbed.Approver, "Next")
 		list = c.AwaitEdit(testbed.Prompt{Post: list, Chat: c.Chat}, "Page 2 of 2")
 		testbed.Contains(t, list.Text, "any git push origin", "ends with session")
 		c.privately(testbed.Member, "may not", func() { c.tap(list, testbed.Member, "Revoke") })
-		c.Do(commit(0), tool.Allowed)
+		c.Do(commit(1), tool.Allowed)
 		c.tap(list, testbed.Approver, "Revoke")
 		c.AwaitPost(c.Chat, "Revoked: ")
-		c.Ask(commit(0))
+		c.Ask(commit(1))
 
 		id := strings.Fields(c.send(testbed.Approver, "/grants", "n5").Text)[1]
-		c.send(testbed.Approver, "/revoke "+id[:6], "n5")
+		c.send(testbed.Approver, "/revoke "+id, "n5")
 		c.Ask(commit(5))
 		c.Do(commit(4), tool.Allowed)
 		c.send(testbed.Approver, "/revoke all", "Revoked 5 grants")
+		c.send(testbed.Approver, "/revoke all", "There are no grants")
 		c.Ask(decideOnly(client.Bash("git push origin main")))
 		c.recorded("grant_revoked always_grant git commit -m n5 222", "grant_revoked session_grant")
 	})
@@ -328,7 +329,7 @@ func TestPendingStatusAndAuditTellWhatIsGoingOn(t *testing.T) {
 		testbed.Eventually(t, "the second to queue", func() bool {
 			return strings.Contains(c.send(testbed.Member, "/status", "Channel ops").Text, "waiting: 2")
 		})
-		testbed.Contains(t, c.send(testbed.Member, "/pending", "Waiting").Text, prompt.Code+" git commit -m first · ci", "second · ci · queued")
+		testbed.Contains(t, c.send(testbed.Member, "/pending", "Waiting").Text, prompt.Code+" · ", " left · ci\ngit commit -m first", "queued · ci\ngit commit -m second")
 
 		trail := c.send(testbed.Approver, "/audit", "permission_requested")
 		testbed.Lacks(t, trail.Text, "echo n0")

@@ -88,7 +88,7 @@ func (t *turn) whichText(prompts []gate.Prompt) channels.Text {
 	const listed = 8
 	text := t.say.Count("answer_which", len(prompts), prompts[0].Code)
 	for _, prompt := range prompts[:min(len(prompts), listed)] {
-		text = lines(text, separated(" ", code(prompt.Code), code(prompt.Title)))
+		text = paragraphs(text, separated(" · ", code(prompt.Code), code(prompt.Title)))
 	}
 	return text
 }

@@ -5,8 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 
 	"elfbot/channels"
 	"elfbot/gate"
@@ -76,60 +77,22 @@ func (t *turn) pressedCommand(ctx context.Context, data string) (channels.Respon
 	return t.perform(ctx, chosen, args)
 }
 
-// item is one line of a list, and its button if it has one.
-type item struct {
-	text   channels.Text
-	button []channels.Button
-}
-
-// listing is a list that a command shows a page at a time.
-type listing struct {
-	// command, followed by a number, shows that page.
-	command string
-	heading channels.Text
-	// empty is the sentence for a list with no items.
-	empty string
-	items []item
-	// perPage is at most 5 where items have buttons.
-	perPage int
-}
-
-// page shows the page that args numbers, or the first. Turning a page redraws the message.
-func (t *turn) page(list listing, args string) channels.Response {
-	number := 1
-	if args != "" {
-		var err error
-		if number, err = strconv.Atoi(args); err != nil || number < 1 {
-			return t.usage(list.command)
+// rowsOf puts up to most buttons in a row, and fewer where a phone would cut their labels short.
+func rowsOf(buttons []channels.Button, most int) [][]channels.Button {
+	const phoneColumns = 36
+	for _, button := range buttons {
+		for most > 1 && most*columns(button.Label) > phoneColumns {
+			most /= 2
 		}
 	}
-	response := t.reply(t.say.Text(list.empty))
-	response.Replace = t.event.Kind == channels.Pressed
-	pages := slices.Collect(slices.Chunk(list.items, list.perPage))
-	if len(pages) == 0 {
-		return response
-	}
-	number = min(number, len(pages))
-	text := list.heading
-	var own, turning []channels.Button
-	for _, entry := range pages[number-1] {
-		text, own = lines(text, entry.text), append(own, entry.button...)
-	}
-	if len(pages) > 1 {
-		text = lines(text, t.say.Text("page", strconv.Itoa(number), strconv.Itoa(len(pages))))
-	}
-	if number > 1 {
-		turning = t.button(t.say.String("button_previous"), list.command+" "+strconv.Itoa(number-1))
-	}
-	if number < len(pages) {
-		turning = append(turning, t.button(t.say.String("button_next"), list.command+" "+strconv.Itoa(number+1))...)
-	}
-	response.Message = channels.Message{Text: text, Buttons: buttonRows(own, turning)}
-	return response
+	return slices.Collect(slices.Chunk(buttons, most))
 }
 
-// buttonRows keeps rows short enough for their labels to be read on a phone.
-func buttonRows(own, turning []channels.Button) [][]channels.Button {
-	const perRow = 2
-	return slices.Concat(slices.Collect(slices.Chunk(own, perRow)), slices.Collect(slices.Chunk(turning, perRow)))
+func columns(label string) (count int) {
+	for _, char := range label {
+		if count++; width.LookupRune(char).Kind() == width.EastAsianWide {
+			count++
+		}
+	}
+	return count
 }

@@ -60,8 +60,8 @@ func (t *turn) enrol(ctx context.Context, args string) (response channels.Respon
 		case proof == "":
 			var secret, url string
 			secret, url, err = onetime.Begin(tx, t.from.Person)
-			// A block is not masked, as a secret within a line would be.
-			text = lines(t.say.Text("totp_secret"), channels.Text{{Style: channels.Block, Text: secret + "\n\n" + url}}, t.say.Text("totp_confirm"))
+			// A block is not masked, as a secret within a line would be, and each is copied with one tap.
+			text = lines(t.say.Text("totp_secret"), channels.Text{{Style: channels.Block, Text: secret}, {Style: channels.Block, Text: url}}, t.say.Text("totp_confirm"))
 		default:
 			text, err = t.confirmEnrolment(tx, proof)
 		}

@@ -3,14 +3,11 @@ package chat
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/agnivade/levenshtein"
 
 	"elfbot/channels"
-	"elfbot/internal/i18n"
 	"elfbot/internal/team"
-	"elfbot/store"
 )
 
 // action is what a command or a button does with its argument text.
@@ -73,17 +70,6 @@ func commands() []command {
 	})
 }
 
-func (c command) usage(say i18n.Language) string {
-	if !i18n.Has("usage_" + c.name) {
-		return ""
-	}
-	return say.String("usage_" + c.name)
-}
-
-func (c command) line(say i18n.Language) channels.Text {
-	return join(code(strings.TrimSpace("/"+c.name+" "+c.usage(say))), plain(" "+say.String("command_"+c.name)))
-}
-
 func findCommand(name string) (command, bool) {
 	all := commands()
 	index := slices.IndexFunc(all, func(c command) bool { return c.name == name })
@@ -107,52 +93,4 @@ func nearestCommand(name string) (command, bool) {
 	}
 	nearest := slices.MinFunc(commands(), func(a, b command) int { return slips(a) - slips(b) })
 	return nearest, slips(nearest) <= len(nearest.name)/3
-}
-
-// usage is the reply to a command whose arguments are wrong.
-func (t *turn) usage(name string) channels.Response {
-	chosen, _ := findCommand(name)
-	return t.reply(join(t.say.Text("usage"), plain(" "), chosen.line(t.say)))
-}
-
-func (t *turn) help(context.Context, string) (channels.Response, error) {
-	text := t.say.Text("help_heading")
-	for _, c := range commands() {
-		if t.role >= c.role && (c.name != "totp" || t.role >= team.Approver) {
-			text = lines(text, c.line(t.say))
-		}
-	}
-	if t.role >= team.Approver {
-		text = lines(text, t.say.Text("help_answers"))
-	}
-	if len(t.known) > 1 {
-		text = lines(text, t.whichChannel("status"))
-	}
-	return t.reply(lines(text, t.say.Text("help_ids", t.from.ID, t.role.String(), t.place.ID))), nil
-}
-
-func (b *Bot) publishMenu(ctx context.Context) {
-	var say i18n.Language
-	err := b.Store.View(ctx, func(r store.Reader) error {
-		channel, err := b.Team.Default(r)
-		if err == nil {
-			say = channel.Language
-		}
-		return err
-	})
-	var menu []channels.Command
-	for _, c := range commands() {
-		entry := channels.Command{Name: c.name, Description: say.String("command_" + c.name), Usage: c.usage(say)}
-		if c.reach == oneChannel {
-			// Discord offers no field to type in unless the command has a usage.
-			entry.Usage = strings.TrimSpace(say.String("usage_channel") + " " + entry.Usage)
-		}
-		menu = append(menu, entry)
-	}
-	if err == nil {
-		err = b.platform.SetCommands(ctx, menu)
-	}
-	if err != nil && ctx.Err() == nil {
-		b.Log.Warn("cannot publish the command menu; typed commands still work", "platform", b.platform.Name(), "error", err)
-	}
 }

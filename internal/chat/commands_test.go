@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"elfbot/channels"
+	"elfbot/gate"
 	"elfbot/internal/i18n"
 	"elfbot/replyparse"
 	"elfbot/store"
@@ -41,6 +42,32 @@ func TestEveryAnswerThatTheBotNamesIsUnderstood(t *testing.T) {
 			if len(answers) == 0 || !slices.Equal(answers, english) {
 				t.Errorf("%s %s names %+v, and English %+v", language, key, answers, english)
 			}
+		}
+	}
+}
+
+func TestButtonsFitAPhoneAndTheirLabelsCanBeTyped(t *testing.T) {
+	parser, err := replyparse.New(replyparse.DefaultSettings())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for language, rows := range map[i18n.Language]int{"en": 1, "ko": 1, "zh": 1, "ja": 2} {
+		buttons := promptView{subject: &subject{language: language, prompt: gate.Prompt{OffersAlways: true}}}.buttons()
+		if len(buttons) != rows {
+			t.Errorf("%s has the rows %+v", language, buttons)
+		}
+		for i, button := range slices.Concat(buttons...) {
+			if kind := parser.Parse(button.Label).Kind; kind != choices[i].kind {
+				t.Errorf("%s: %q reads as %s", language, button.Label, kind)
+			}
+		}
+	}
+}
+
+func TestTimeLeftIsInTheChannelsLanguage(t *testing.T) {
+	for language, want := range map[i18n.Language]string{"en": "1h30m", "ko": "1시간30분", "zh": "1小时30分钟", "ja": "1時間30分"} {
+		if got := timeLeft(language, time.Now().Add(90*time.Minute)); got != want {
+			t.Errorf("%s: got %q, want %q", language, got, want)
 		}
 	}
 }

@@ -27,11 +27,20 @@ func effectsText(say i18n.Language, question gate.Question) channels.Text {
 	if question.NoUndo {
 		text = separated(" · ", text, say.Text("effects_no_undo"))
 	}
-	listed := effects.Changes[:min(len(effects.Changes), shownPaths)]
+	return text
+}
+
+// changesText lists the first paths that a rehearsal changed.
+func changesText(question gate.Question) (text channels.Text) {
+	if !question.Rehearsed {
+		return nil
+	}
+	changes := question.Effects.Changes
+	listed := changes[:min(len(changes), shownPaths)]
 	for _, change := range listed {
 		text = lines(text, changeText(change))
 	}
-	if len(effects.Changes) > len(listed) {
+	if len(changes) > len(listed) {
 		text = lines(text, plain("…"))
 	}
 	return text
@@ -59,7 +68,8 @@ func tallyText(say i18n.Language, verb string, tally tool.Tally) channels.Text {
 	default:
 		return nil
 	}
-	if tally.Under != "" {
+	// The path of a single file is listed in full.
+	if tally.Under != "" && tally.Files > 1 {
 		text = join(text, say.Text("effects_under", tally.Under))
 	}
 	return text

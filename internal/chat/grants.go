@@ -14,8 +14,23 @@ import (
 	"elfbot/tool"
 )
 
-// GrantText gives a grant's id, scope, agent, authors and end.
+// GrantText gives a grant's id, scope, agent, authors and end, in one line.
 func GrantText(say i18n.Language, grant gate.Grant) channels.Text {
+	return separated(" · ", grantParts(say, grant)...)
+}
+
+// shortGrantID is enough of a grant's id to find its button by.
+const shortGrantID = 6
+
+// grantLines is GrantText for a narrow screen.
+func grantLines(say i18n.Language, grant gate.Grant) channels.Text {
+	const longestSession = 16
+	grant.ID = grant.ID[:shortGrantID]
+	grant.Session, _ = shorten(safe(grant.Session), longestSession, "…")
+	return lines(grantParts(say, grant)...)
+}
+
+func grantParts(say i18n.Language, grant gate.Grant) []channels.Text {
 	authors := make([]string, len(grant.Authors))
 	for i, author := range grant.Authors {
 		authors[i] = author.Label()
@@ -25,9 +40,9 @@ func GrantText(say i18n.Language, grant gate.Grant) channels.Text {
 	case grant.Kind == gate.SessionGrant:
 		scope, end = scopesText(say, []tool.Scope{grant.Scope}), say.Text("grant_session", grant.Session)
 	case !grant.Expires.IsZero():
-		end = say.Text("grant_until", clock(grant.Expires), timeLeft(grant.Expires))
+		end = say.Text("grant_until", clock(grant.Expires), timeLeft(say, grant.Expires))
 	}
-	return separated(" · ", separated(" ", code(grant.ID), scope), say.Text("grant_origin", grant.Agent, strings.Join(authors, ", ")), end)
+	return []channels.Text{separated(" · ", code(grant.ID), scope), say.Text("grant_origin", grant.Agent, strings.Join(authors, ", ")), end}
 }
 
 func (t *turn) grants(ctx context.Context, args string) (channels.Response, error) {
@@ -36,9 +51,10 @@ func (t *turn) grants(ctx context.Context, args string) (channels.Response, erro
 		all, err = t.Pipeline.Gate.Grants(r, t.channel.Name)
 		return err
 	})
-	list := listing{command: "grants", heading: bold(t.say.String("grants_heading")), empty: "grants_none", perPage: 5}
+	list := listing{command: "grants", heading: bold(t.say.String("grants_heading")), empty: "grants_none", perPage: 4}
 	for _, grant := range all {
-		list.items = append(list.items, item{GrantText(t.say, grant), t.button(t.say.String("button_revoke", grant.ID[:6]), "revoke "+grant.ID)})
+		revoke := t.button(t.say.String("button_revoke", grant.ID[:shortGrantID]), "revoke "+grant.ID)
+		list.items = append(list.items, item{text: grantLines(t.say, grant), button: revoke})
 	}
 	return t.page(list, args), err
 }
@@ -54,11 +70,13 @@ func (t *turn) revoke(ctx context.Context, args string) (channels.Response, erro
 		}
 		return RecordRevoked(tx, t.Audit, revoked, t.from.Person)
 	})
-	switch len(revoked) {
-	case 0:
+	switch {
+	case len(revoked) == 0 && strings.EqualFold(args, gate.AllGrants):
+		return t.reply(t.say.Text("grants_none")), err
+	case len(revoked) == 0:
 		return t.reply(lines(t.say.Text("revoke_none", args), t.usage("revoke").Message.Text)), err
-	case 1:
-		return t.reply(separated(" ", t.say.Text("revoke_done"), GrantText(t.say, revoked[0]))), err
+	case len(revoked) == 1:
+		return t.reply(separated(" ", t.say.Text("revoke_done"), grantLines(t.say, revoked[0]))), err
 	}
 	return t.reply(t.say.Text("revoke_many", strconv.Itoa(len(revoked)))), err
 }

@@ -12,24 +12,28 @@ var endingMarks = map[gate.Ending]string{
 }
 
 func outcomeText(say i18n.Language, prompt gate.Prompt) channels.Text {
-	return join(plain(endingMarks[prompt.Outcome.Ending]+" "), code(prompt.Code), plain(" "), say.Reason(prompt.Outcome.Decision))
+	return join(plain(endingMarks[prompt.Outcome.Ending]+" "), code(prompt.Code), plain(" · "), say.Reason(prompt.Outcome.Decision))
 }
 
+// closed begins with how things stand now, and keeps only enough to tell which call it was.
 func (v promptView) closed(e *excerpts) channels.Message {
 	say, record := v.language, &v.record
-	var since channels.Text
+	outcome := outcomeText(say, v.prompt)
 	switch {
 	case setback(&v.prompt, record):
-		since = troubleText(say, record)
+		outcome = lines(troubleText(say, record), outcome)
 	case record.Undo != nil && record.Undo.Done:
-		since = say.Text("undone_by", record.Undo.By.Label())
+		outcome = lines(say.Text("undone_by", record.Undo.By.Label()), outcome)
 	}
-	text := lines(outcomeText(say, v.prompt), since, v.origin(), e.block(v.body, v.syntax), v.question.Proposal, effectsText(say, v.question))
+	const firstLines, lastLines, longest = 6, 2, 600
+	e.limit = min(e.limit, longest)
+	lead, origin := v.leadAndOrigin()
+	text := lines(outcome, lead, e.ends(v.body, v.syntax, firstLines, lastLines), v.question.Proposal, effectsText(say, v.question), origin)
 	return channels.Message{Text: tidy(text), Buttons: undoButtons(say, record)}
 }
 
 func reminderMessage(about *subject, promptMessage channels.MessageID) channels.Message {
 	prompt := about.prompt
-	text := about.language.Text("prompt_reminder", prompt.Code, prompt.Title, timeLeft(prompt.Deadline))
+	text := lines(about.language.Text("prompt_reminder", prompt.Code, timeLeft(about.language, prompt.Deadline)), code(prompt.Title))
 	return channels.Message{Text: tidy(text), ReplyTo: promptMessage}
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"elfbot/channels"
 	"elfbot/gate"
-	"elfbot/internal/audit"
 	"elfbot/internal/budget"
 	"elfbot/internal/estop"
 	"elfbot/internal/spend"
@@ -40,14 +38,15 @@ func (t *turn) pending(ctx context.Context, args string) (channels.Response, err
 }
 
 func (t *turn) pendingText(prompt gate.Prompt) channels.Text {
-	text := separated(" · ", code(prompt.Title), code(prompt.Agent))
+	var tag channels.Text
 	if len(t.within) > 1 {
-		text = separated(" · ", text, channelTag(prompt.Channel))
+		tag = channelTag(prompt.Channel)
 	}
-	if prompt.Deadline.IsZero() {
-		return separated(" · ", text, t.say.Text("pending_queued"))
+	state := t.say.Text("pending_queued")
+	if !prompt.Deadline.IsZero() {
+		state = separated(" · ", code(prompt.Code), t.say.Text("pending_left", timeLeft(t.say, prompt.Deadline)))
 	}
-	return separated(" · ", separated(" ", code(prompt.Code), text), t.say.Text("pending_left", timeLeft(prompt.Deadline)))
+	return lines(separated(" · ", state, code(prompt.Agent), tag), code(prompt.Title))
 }
 
 func (t *turn) status(ctx context.Context, args string) (channels.Response, error) {
@@ -64,7 +63,8 @@ func (t *turn) status(ctx context.Context, args string) (channels.Response, erro
 		day, dayErr := spend.Today(r)
 		text = lines(
 			StopText(say, stop),
-			say.Text("status_channel", channel.Name, channel.Workspace, string(channel.Autonomy.Level)),
+			say.Text("status_channel", channel.Name, string(channel.Autonomy.Level)),
+			say.Text("status_workspace", channel.Workspace),
 			say.Text("status_guards", t.sandboxName(), string(t.Pipeline.Guardian().Mode())),
 			say.Text("status_counts", strconv.Itoa(len(prompts)), strconv.Itoa(len(grants))),
 			say.Text("status_hour", strconv.Itoa(hour.Used()), strconv.Itoa(channel.Autonomy.MaxActionsPerHour)),
@@ -84,49 +84,4 @@ func (t *turn) sandboxName() string {
 		return "unavailable"
 	}
 	return t.Pipeline.Sandbox.Name()
-}
-
-// trail is /audit: the channel's records and the emergency stop's, newest
-// first, from before the record that args numbers.
-func (t *turn) trail(ctx context.Context, args string) (channels.Response, error) {
-	const perPage = 8
-	filter := audit.Filter{Newest: true}
-	if args != "" {
-		var err error
-		if filter.BeforeSeq, err = strconv.ParseInt(args, 10, 64); err != nil || filter.BeforeSeq < 1 {
-			return t.usage("audit"), nil //nolint:nilerr // the usage line says it
-		}
-	}
-	var events []audit.Event
-	err := t.Audit.Query(ctx, filter, func(event audit.Event) bool {
-		if event.Channel == t.channel.Name || event.Type == audit.EmergencyStop {
-			events = append(events, event)
-		}
-		return len(events) <= perPage
-	})
-	if len(events) == 0 {
-		return t.reply(t.say.Text("audit_none")), err
-	}
-	response := t.reply(bold(t.say.String("audit_heading")))
-	response.Replace = t.event.Kind == channels.Pressed
-	for _, event := range events[:min(len(events), perPage)] {
-		response.Message.Text = lines(response.Message.Text, eventText(event))
-	}
-	if len(events) > perPage {
-		older := t.button(t.say.String("button_older"), "audit "+strconv.FormatInt(events[perPage-1].Seq, 10))
-		response.Message.Buttons = buttonRows(nil, older)
-	}
-	return response, err
-}
-
-func eventText(event audit.Event) channels.Text {
-	const longestSubject = 60
-	subject, _ := shorten(safe(event.Subject), longestSubject, "…")
-	text := plain(strconv.FormatInt(event.Seq, 10) + " · " + clock(event.Time))
-	for _, value := range slices.Compact([]string{string(event.Type), event.Rule, subject, event.Agent, event.User.Label()}) {
-		if value != "" {
-			text = separated(" · ", text, code(value))
-		}
-	}
-	return text
 }

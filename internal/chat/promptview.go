@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"elfbot/channels"
 	"elfbot/gate"
-	"elfbot/internal/i18n"
-	"elfbot/replyparse"
 	"elfbot/tool"
 )
 
@@ -47,9 +45,15 @@ func bodyOf(question gate.Question) (body, syntax string) {
 		return call.Args.Command, "sh"
 	case call.Args.Foreign != nil:
 		return readableJSON(call.Args.Foreign), "json"
+	case isEdit(call):
+		return strings.TrimPrefix(call.Subject(), call.Cwd+string(filepath.Separator)), ""
 	default:
 		return call.Subject(), ""
 	}
+}
+
+func isEdit(call tool.Call) bool {
+	return call.Tool == tool.Write || call.Tool == tool.Edit || call.Tool == tool.Patch
 }
 
 var htmlEscapes = strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">")
@@ -64,32 +68,69 @@ func readableJSON(raw json.RawMessage) string {
 
 func (v promptView) open(e *excerpts) channels.Message {
 	say, question := v.language, v.question
+	lead, origin := v.leadAndOrigin()
 	facts := lines(
-		join(plain("🔐 "), bold(say.String(v.titleKey())), plain(" "), code(v.prompt.Code)),
-		v.origin(),
+		separated(" ", plain("🔐"), bold(v.title()), code(v.prompt.Code), v.warning()),
+		lead,
 		e.block(v.body, v.syntax),
 		question.Proposal,
 		effectsText(say, question),
+		changesText(question),
 		v.shortDiff(e))
 	message := channels.Message{Buttons: v.buttons()}
 	if e.cut {
 		facts = lines(facts, say.Text("prompt_attached"))
 		message.File = v.file()
 	}
-	message.Text = tidy(lines(facts, v.why(), v.reach(), v.opinion(), v.purpose(), v.votes(), v.grants(), v.howToAnswer()))
+	message.Text = tidy(paragraphs(
+		facts,
+		lines(v.why(), v.reach(), v.opinion(), v.purpose(), origin),
+		lines(v.votes(), v.grants(), v.howToAnswer())))
 	return message
 }
 
-func (v promptView) titleKey() string {
-	switch name := v.question.Call.Tool; {
-	case v.question.Rehearsed && v.question.Effects.Class != tool.ClassNone:
-		return "prompt_title_changes"
-	case name == tool.Bash:
-		return "prompt_title_command"
-	case name == tool.Write || name == tool.Edit || name == tool.Patch:
-		return "prompt_title_edit"
+// leadAndOrigin keeps the second line, the last that a lock screen shows, for
+// the command or the file. Of any other call, the tool's name says the most.
+func (v promptView) leadAndOrigin() (lead, origin channels.Text) {
+	if call := v.question.Call; call.Tool == tool.Bash || isEdit(call) {
+		return nil, v.origin()
 	}
-	return "prompt_title_tool"
+	return v.origin(), nil
+}
+
+func (v promptView) title() string {
+	say, call := v.language, v.question.Call
+	var effects tool.Effects
+	if v.question.Effects != nil {
+		effects = *v.question.Effects
+	}
+	switch deleted := effects.Deleted.Files; {
+	case v.question.Rehearsed && effects.Class == tool.ClassDestructive && deleted > 0:
+		key := "prompt_title_delete"
+		if effects.Created != (tool.Tally{}) || effects.Changed != (tool.Tally{}) {
+			key = "prompt_title_delete_and_more"
+		}
+		return say.Count(key, deleted, humanize.Comma(int64(deleted))).String()
+	case v.question.Rehearsed && effects.Class != tool.ClassNone:
+		return say.String("prompt_title_changes")
+	case call.Tool == tool.Bash:
+		return say.String("prompt_title_command")
+	case call.Tool == tool.Patch:
+		return say.String("prompt_title_changes")
+	case call.Tool == tool.Write && effects.Class == tool.ClassAdditive:
+		return say.String("prompt_title_create")
+	case isEdit(call):
+		return say.String("prompt_title_edit")
+	}
+	return say.String("prompt_title_tool")
+}
+
+// warning marks a high risk, in the title and again beside its reason.
+func (v promptView) warning() channels.Text {
+	if v.prompt.Risk < tool.RiskHigh {
+		return nil
+	}
+	return plain("⚠️")
 }
 
 func (v promptView) origin() channels.Text {
@@ -107,10 +148,28 @@ func (v promptView) origin() channels.Text {
 // shortDiff leaves out the diff of mere deletions, which the list of paths tells better.
 func (v promptView) shortDiff(e *excerpts) channels.Text {
 	if effects := v.question.Effects; v.question.Rehearsed && effects.Created.Files+effects.Changed.Files == 0 {
-		e.cut = e.cut || effects.Deleted.Files > 0 && v.diff != ""
+		hasNotes := strings.HasPrefix(v.diff, "# ") || strings.Contains(v.diff, "\n# ")
+		e.cut = e.cut || v.diff != "" && (len(effects.Changes) > shownPaths || effects.Deleted.Files > 0 && hasNotes)
 		return nil
 	}
-	return e.opening(v.diff, "diff", diffLines)
+	diff := v.diff
+	if effects := v.question.Effects; v.question.Rehearsed && len(effects.Changes) == 1 {
+		diff = withoutHeading(diff, effects.Changes[0].Path)
+	} else if isEdit(v.question.Call) {
+		diff = withoutHeading(diff, v.body)
+	}
+	return e.ends(diff, "diff", diffLines, 0)
+}
+
+// withoutHeading drops the first two lines of a diff, if they name only the
+// path that is shown above it. Behind a link they name another.
+func withoutHeading(diff, path string) string {
+	for _, before := range []string{"a/" + path, "/dev/null"} {
+		if rest, found := strings.CutPrefix(diff, "--- "+before+"\n+++ b/"+path+"\n"); found {
+			return rest
+		}
+	}
+	return diff
 }
 
 func (v promptView) file() *channels.File {
@@ -122,11 +181,19 @@ func (v promptView) file() *channels.File {
 
 func (v promptView) why() channels.Text {
 	why := v.question.Why
-	text := join(bold(v.language.String("prompt_why")), plain(" "), v.language.Reason(why))
-	if why.Part != "" && why.Part != strings.TrimSpace(v.question.Call.Args.Command) && v.question.Call.Tool == tool.Bash {
-		text = lines(join(plain("👉 "), code(why.Part)), text)
+	text := separated(" ", v.warning(), bold(v.language.String("prompt_why")), v.language.Reason(why))
+	if call := v.question.Call; call.Tool == tool.Bash {
+		return lines(culprit(why, call.Args.Command), text)
 	}
 	return text
+}
+
+// culprit points at the part of a command that a decision is about, unless that is all of it.
+func culprit(why tool.Decision, command string) channels.Text {
+	if why.Part == "" || why.Part == strings.TrimSpace(command) {
+		return nil
+	}
+	return join(plain("👉 "), code(why.Part))
 }
 
 // reach says what the call will be free to do.
@@ -148,115 +215,18 @@ func (v promptView) reach() channels.Text {
 
 func (v promptView) opinion() channels.Text {
 	switch opinion := v.question.Opinion; {
-	case opinion == nil, opinion.Fault != "" && v.question.Why.Layer == tool.LayerGuardian:
+	case opinion == nil, v.question.Why.Layer == tool.LayerGuardian: // the reason quotes it
 		return nil
 	case opinion.Fault != "":
 		return v.language.Text("prompt_guardian_fault", opinion.Fault)
 	default:
-		return v.language.Text("prompt_guardian", riskName(v.language, opinion.Risk), opinion.View)
+		return v.language.Text("prompt_guardian", v.language.String("risk_"+opinion.Risk.String()), opinion.View)
 	}
 }
-
-func riskName(say i18n.Language, risk tool.Risk) string { return say.String("risk_" + risk.String()) }
 
 func (v promptView) purpose() channels.Text {
 	if v.question.Call.Purpose == "" {
 		return nil
 	}
 	return v.language.Text("prompt_purpose", v.question.Call.Purpose)
-}
-
-func (v promptView) votes() channels.Text {
-	if v.prompt.Quorum < 2 {
-		return nil
-	}
-	text := v.language.Text("prompt_quorum", strconv.Itoa(len(v.prompt.Votes)), strconv.Itoa(v.prompt.Quorum))
-	for _, vote := range v.prompt.Votes {
-		text = separated(" ", text, code(vote.Voter.Label()))
-	}
-	return text
-}
-
-// grants says what the session and always buttons would cover.
-func (v promptView) grants() channels.Text {
-	say := v.language
-	session, always := say.Text("covers_once"), say.Text("covers_once")
-	if len(v.prompt.Scopes) > 0 {
-		session = scopesText(say, v.prompt.Scopes)
-	}
-	if v.prompt.Fingerprint != "" {
-		always = say.Text("covers_exact")
-	}
-	text := join(plain(say.String("button_session")+": "), session)
-	if v.prompt.OffersAlways {
-		text = join(text, plain(" · "+say.String("button_always")+": "), always)
-	}
-	return text
-}
-
-func scopesText(say i18n.Language, scopes []tool.Scope) (text channels.Text) {
-	for _, scope := range scopes {
-		text = separated(", ", text, say.Text("covers_"+string(scope.Kind), scope.Name))
-	}
-	return text
-}
-
-func (v promptView) howToAnswer() channels.Text {
-	key := "prompt_answer_direct"
-	switch {
-	case v.prompt.NeedsCode:
-		key = "answer_needs_code"
-	case v.room.Group && v.room.HearsAll:
-		key = "prompt_answer_group"
-	case v.room.Group:
-		key = "prompt_answer_reply"
-	case !v.prompt.OffersAlways:
-		key = "prompt_answer_direct_no_always"
-	}
-	deadline := v.prompt.Deadline
-	if deadline.IsZero() {
-		deadline = time.Now().Add(v.prompt.Timeout.Std())
-	}
-	return lines(v.language.Text(key, v.prompt.Code), v.language.Text("prompt_deadline", timeLeft(deadline), clock(deadline)))
-}
-
-func timeLeft(deadline time.Time) string {
-	left := time.Until(deadline).Round(time.Second)
-	if left > 2*time.Minute {
-		left = left.Round(time.Minute)
-	}
-	return tool.Duration(max(left, time.Second)).String()
-}
-
-// clock names the day too, unless that is today.
-func clock(moment time.Time) string {
-	if moment = moment.Local(); moment.Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
-		return moment.Format("2006-01-02 15:04 MST")
-	}
-	return moment.Format("15:04 MST")
-}
-
-// choices are a prompt's buttons, in order.
-var choices = []struct {
-	name string
-	kind replyparse.Kind
-	tone channels.Tone
-}{
-	{"yes", replyparse.Yes, channels.Positive},
-	{"no", replyparse.No, channels.Negative},
-	{"session", replyparse.Session, channels.Neutral},
-	{"always", replyparse.Always, channels.Neutral},
-}
-
-func (v promptView) buttons() [][]channels.Button {
-	var row []channels.Button
-	for _, choice := range choices {
-		if choice.kind != replyparse.Always || v.prompt.OffersAlways {
-			row = append(row, channels.Button{
-				Label: v.language.String("button_" + choice.name), Tone: choice.tone,
-				Data: buttonData(answerButton, v.prompt.ID+" "+choice.name),
-			})
-		}
-	}
-	return [][]channels.Button{row}
 }

@@ -12,12 +12,14 @@ import (
 // resultMessage reports on a call that a person made from the chat.
 func (b *Bot) resultMessage(about *subject) channels.Message {
 	say, record := about.language, &about.record
+	// Output tends to end with what matters.
+	const firstLines, lastLines = 10, 30
 	var output string
 	if result := record.Result; result != nil {
 		output = safe(result.Stdout + result.Stderr)
 	}
 	return fit(b.platform, func(e *excerpts) channels.Message {
-		message := channels.Message{ReplyTo: record.ReplyTo, Text: lines(resultHeading(say, record), e.block(output, ""))}
+		message := channels.Message{ReplyTo: record.ReplyTo, Text: lines(resultHeading(say, record), e.ends(output, "", firstLines, lastLines))}
 		if record.Status == tool.Done && record.Note != nil {
 			message.Text = lines(message.Text, say.Reason(*record.Note))
 		}
@@ -50,8 +52,19 @@ func resultHeading(say i18n.Language, record *pipeline.Record) channels.Text {
 // troubleText says why a call did not go ahead: the layer, the rule and the next step.
 func troubleText(say i18n.Language, record *pipeline.Record) channels.Text {
 	why := record.Why()
-	heading := join(plain("🚫 "), bold(say.String("status_"+string(record.Status))), plain(" "), code(string(why.Layer)+"/"+why.Rule))
-	return lines(heading, separated("; ", say.Reason(why), say.Hint(why)))
+	return lines(join(plain("🚫 "), ruleHeading(say.String("status_"+string(record.Status)), why)), explanation(say, why))
+}
+
+func ruleHeading(verdict string, why tool.Decision) channels.Text {
+	return separated(" ", bold(verdict), code(string(why.Layer)+"/"+why.Rule))
+}
+
+// explanation gives a decision's reason, and below it the next step.
+func explanation(say i18n.Language, why tool.Decision) channels.Text {
+	if hint := say.Hint(why); hint != nil {
+		return lines(say.Reason(why), join(plain("💡 "), hint))
+	}
+	return say.Reason(why)
 }
 
 func undoButtons(say i18n.Language, record *pipeline.Record) [][]channels.Button {

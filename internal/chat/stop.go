@@ -26,7 +26,7 @@ func StopText(say i18n.Language, stop estop.Stop) channels.Text {
 			what = separated(", ", what, code(strings.Join(stop.Tools, ", ")))
 		}
 	}
-	return lines(separated(" ", say.Text("stop_engaged", stop.By.Label(), clock(stop.At)), what), say.Text("stop_next"))
+	return lines(separated(" ", bold(say.String("stop_engaged")), what), say.Text("stop_next", stop.By.Label(), clock(stop.At)))
 }
 
 // ResumeText says who has lifted the stop.

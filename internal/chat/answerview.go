@@ -1,0 +1,93 @@
+package chat
+
+import (
+	"strconv"
+	"time"
+
+	"elfbot/channels"
+	"elfbot/internal/i18n"
+	"elfbot/replyparse"
+	"elfbot/tool"
+)
+
+// The foot of a prompt says how to answer it, and what each answer means.
+
+func (v promptView) votes() channels.Text {
+	if v.prompt.Quorum < 2 {
+		return nil
+	}
+	text := v.language.Text("prompt_quorum", strconv.Itoa(len(v.prompt.Votes)), strconv.Itoa(v.prompt.Quorum))
+	for _, vote := range v.prompt.Votes {
+		text = separated(" ", text, code(vote.Voter.Label()))
+	}
+	return text
+}
+
+// grants says what the session and always buttons would cover.
+func (v promptView) grants() channels.Text {
+	say := v.language
+	session, always := say.Text("covers_once"), say.Text("covers_once")
+	if len(v.prompt.Scopes) > 0 {
+		session = scopesText(say, v.prompt.Scopes)
+	}
+	if v.prompt.Fingerprint != "" {
+		always = say.Text("covers_exact")
+	}
+	label := func(buttons string, covers channels.Text) channels.Text { return join(plain(buttons+": "), covers) }
+	switch {
+	case !v.prompt.OffersAlways:
+		return label(say.String("button_session"), session)
+	case len(v.prompt.Scopes) == 0 && v.prompt.Fingerprint == "":
+		return label(say.String("button_session")+", "+say.String("button_always"), session)
+	}
+	return lines(label(say.String("button_session"), session), label(say.String("button_always"), always))
+}
+
+func scopesText(say i18n.Language, scopes []tool.Scope) (text channels.Text) {
+	for _, scope := range scopes {
+		text = separated(", ", text, say.Text("covers_"+string(scope.Kind), scope.Name))
+	}
+	return text
+}
+
+func (v promptView) howToAnswer() channels.Text {
+	key := "prompt_answer_direct"
+	switch {
+	case v.prompt.NeedsCode:
+		key = "answer_needs_code"
+	case v.room.Group && v.room.HearsAll:
+		key = "prompt_answer_group"
+	case v.room.Group:
+		key = "prompt_answer_reply"
+	}
+	deadline := v.prompt.Deadline
+	if deadline.IsZero() {
+		deadline = time.Now().Add(v.prompt.Timeout.Std())
+	}
+	return lines(v.language.Text(key, v.prompt.Code), v.language.Text("prompt_deadline", timeLeft(v.language, deadline), clock(deadline)))
+}
+
+// choices are a prompt's buttons, in order.
+var choices = []struct {
+	name string
+	kind replyparse.Kind
+	tone channels.Tone
+}{
+	{"yes", replyparse.Yes, channels.Positive},
+	{"no", replyparse.No, channels.Negative},
+	{"session", replyparse.Session, channels.Neutral},
+	{"always", replyparse.Always, channels.Neutral},
+}
+
+func (v promptView) buttons() [][]channels.Button {
+	var row []channels.Button
+	for _, choice := range choices {
+		if choice.kind != replyparse.Always || v.prompt.OffersAlways {
+			row = append(row, channels.Button{
+				Label: v.language.String("button_" + choice.name), Tone: choice.tone,
+				Data: buttonData(answerButton, v.prompt.ID+" "+choice.name),
+			})
+		}
+	}
+	return rowsOf(row, 4)
+}
