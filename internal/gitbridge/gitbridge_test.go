@@ -52,11 +52,25 @@ func TestAConfigWrittenWhileItIsReadIsReadAgain(t *testing.T) {
 }
 
 func TestSanitise(t *testing.T) {
-	harmless := []Setting{{"core.bare", "false"}, {"remote.origin.url", "https://forge.invalid/x"}}
+	harmless := []Setting{{"core.bare", "false"}, {"core.worktree", "../../../lib"}, {"remote.origin.url", "https://forge.invalid/x"}}
 	clean, refused, err := Sanitise(Format(append(harmless,
 		Setting{"remote.other.url", "ext::run"}, Setting{"remote.origin.uploadpack", "run"},
-		Setting{"core.hookspath", "."}, Setting{"submodule.lib.update", "!run"}, Setting{"core.worktree", "/"})))
-	if err != nil || clean != Format(harmless) || len(refused) != 5 {
+		Setting{"core.hookspath", "."}, Setting{"submodule.lib.update", "!run"}, Setting{"core.worktree", "/"}, Setting{"core.worktree", "../../../far"})),
+		func(workTree string) bool { return workTree != "../../../far" })
+	if err != nil || clean != Format(harmless) || len(refused) != 6 {
 		t.Errorf("got %q, refused %q, %v", clean, refused, err)
+	}
+}
+
+func TestMergeKeepsOnlyAnAddressThatWasShownWhole(t *testing.T) {
+	const command = `git remote add a "https://forge.invalid/team/x"; git remote add b '../my copy'&& sh script`
+	for address, kept := range map[string]bool{
+		"https://forge.invalid/team/x": true, "../my copy": true, "https://forge.in": false, "https://forge.invalid/team": false, "team/x": false,
+	} {
+		after := Format([]Setting{{"remote.a.url", address}})
+		refused, err := Merge(filepath.Join(t.TempDir(), "config"), "", after, command)
+		if err != nil || (len(refused) == 0) != kept {
+			t.Errorf("%s: refused %q, %v", address, refused, err)
+		}
 	}
 }

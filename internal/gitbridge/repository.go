@@ -26,9 +26,6 @@ func (s Setting) harmless(shown func(address string) bool) bool {
 		return plain
 	case "branch.*.remote", "branch.*.pushremote":
 		return plain && (!strings.ContainsAny(s.Value, ":/") || shown(s.Value))
-	case "core.worktree":
-		// A submodule's leads back out of .git/modules.
-		return strings.HasPrefix(s.Value, "../../../") && shown(s.Value)
 	}
 	return slices.Contains(strings.Fields(inert), s.pattern())
 }
@@ -46,7 +43,7 @@ func Merge(file, before, after, command string) (refused []string, err error) {
 		return nil, err
 	}
 	shown := func(address string) bool {
-		return address != "" && strings.Contains(command, address) ||
+		return hasWord(command, address) ||
 			slices.ContainsFunc(old, func(s Setting) bool { return s.Value == address && strings.HasSuffix(s.Key, "url") })
 	}
 	was, is := byKey(old), byKey(changed)
@@ -64,6 +61,13 @@ func Merge(file, before, after, command string) (refused []string, err error) {
 		}
 	}
 	return refused, nil
+}
+
+// hasWord reports whether word stands whole in command: the beginning of an
+// address may name another host.
+func hasWord(command, word string) bool {
+	spaced := strings.NewReplacer(`"`, " ", "'", " ", ";", " ", "&", " ", "|", " ", "(", " ", ")", " ", "\t", " ", "\n", " ")
+	return word != "" && strings.Contains(" "+spaced.Replace(command)+" ", " "+word+" ")
 }
 
 func byKey(settings []Setting) map[string][]Setting {
@@ -92,11 +96,13 @@ func replace(file, key string, values []Setting) error {
 }
 
 // Sanitise returns a new repository's configuration without the keys that are
-// not harmless, and those keys.
-func Sanitise(text string) (clean string, refused []string, err error) {
+// not harmless, and those keys. A submodule names its work tree, to which a
+// checkout writes, by a relative path; it stays if mayWrite accepts that.
+func Sanitise(text string, mayWrite func(workTree string) bool) (clean string, refused []string, err error) {
 	settings, err := parse(text)
 	settings = slices.DeleteFunc(settings, func(s Setting) bool {
-		if s.harmless(func(string) bool { return true }) {
+		isSubmodule := s.Key == "core.worktree" && strings.HasPrefix(s.Value, "../../../")
+		if s.harmless(func(string) bool { return true }) || isSubmodule && mayWrite(s.Value) {
 			return false
 		}
 		refused = append(refused, s.Key)

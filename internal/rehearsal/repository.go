@@ -54,7 +54,7 @@ func (s *scanner) isSafeInGit(c *change, byPath map[string]*change) (bool, error
 	if err != nil {
 		return false, err
 	}
-	clean, refused, unreadable := gitbridge.Sanitise(string(text))
+	clean, refused, unreadable := gitbridge.Sanitise(string(text), func(string) bool { return false })
 	if unreadable != nil || len(refused) == 0 {
 		return unreadable == nil, nil
 	}

@@ -180,4 +180,10 @@ func TestOnlyHarmlessGitSettingsAreKept(t *testing.T) {
 		t.Errorf("the repositories have %q", got)
 	}
 	w.holds("new/.git/hooks/pre-commit", absent)
+
+	// A checkout in it would write outside the workspace.
+	w.prints(w.job("git init -q far; git config -f far/.git/config core.worktree ../../../home"), "")
+	if got := w.shell("git config -f far/.git/config core.worktree || true"); got != "" {
+		t.Errorf("the work tree is %q", got)
+	}
 }

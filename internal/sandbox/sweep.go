@@ -145,7 +145,10 @@ func (s *sweep) sanitise(path string) error {
 	text, err := hostfile.ReadSmall(path)
 	var refused []string
 	if err == nil {
-		text, refused, err = gitbridge.Sanitise(text)
+		text, refused, err = gitbridge.Sanitise(text, func(workTree string) bool {
+			dir, err := realpath.Resolve(filepath.Dir(path) + "/" + workTree)
+			return err == nil && s.job.sees(dir) && !nested.InGit(dir)
+		})
 	}
 	if err != nil {
 		return s.setAside(path)
