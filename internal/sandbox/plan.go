@@ -1,14 +1,11 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
 )
@@ -38,71 +35,6 @@ type plan struct {
 
 func (p *plan) command() helper.Command {
 	return helper.Command{Argv: p.argv, Env: p.env, Dir: p.job.Dir, CPUSeconds: p.job.CPUSeconds}
-}
-
-// direct reports whether the job writes to the real workspace.
-func (j Job) direct() bool { return !j.ReadOnly && j.Layer == nil }
-
-// sees reports whether path is in the job's part of the workspace, or in a root.
-func (j Job) sees(path string) bool {
-	if realpath.Within(j.Workspace, path) {
-		return j.Lanes == nil || withinAny(j.Lanes, path)
-	}
-	return withinAny(j.Roots, path)
-}
-
-// trees lists the directories in which the guard applies.
-func (j Job) trees() []string { return append([]string{j.Workspace}, j.Roots...) }
-
-// normalise checks a job, and leaves each lane and root that exists once.
-func (b *box) normalise(job Job) (Job, error) {
-	if job.Dir == "" {
-		job.Dir = job.Workspace
-	}
-	for _, path := range slices.Concat([]string{job.Workspace, job.Dir}, job.Roots, job.Lanes) {
-		if !filepath.IsAbs(path) {
-			return job, fmt.Errorf("the path %q is not absolute", path)
-		}
-	}
-	if strings.ContainsRune(job.Command, 0) {
-		return job, errors.New("the command contains a NUL byte")
-	}
-	if job.Layer != nil && !b.can.Rehearses {
-		return job, fmt.Errorf("the %s sandbox cannot rehearse here", b.name)
-	}
-	if len(job.Lanes) > 0 && !b.can.HoldsFiles {
-		return job, fmt.Errorf("the %s sandbox cannot hold a session to lanes; choose another security.sandbox.backend", b.name)
-	}
-	job.Workspace, job.Dir = resolve(job.Workspace), resolve(job.Dir)
-	if job.Workspace == "/" {
-		return job, errors.New("the workspace cannot be /")
-	}
-	if info, err := os.Stat(job.Dir); err != nil || !info.IsDir() {
-		return job, fmt.Errorf("the working directory %s does not exist", job.Dir)
-	}
-	if job.ReadOnly {
-		job.Layer = nil
-	}
-	var roots []string
-	for _, root := range job.Roots {
-		if root, err := filepath.EvalSymlinks(root); err == nil && !realpath.Within(job.Workspace, root) && !withinAny(b.hidden, root) {
-			roots = append(roots, root)
-		}
-	}
-	job.Roots = outermost(roots)
-	var lanes []string
-	for _, lane := range job.Lanes {
-		// A lane that became a link would lead out of itself.
-		lane = filepath.Clean(lane)
-		if info, err := os.Stat(lane); err != nil || !info.IsDir() || !isReal(lane) || !realpath.Within(job.Workspace, lane) || withinAny(b.hidden, lane) {
-			return job, fmt.Errorf("the lane %s is not a directory of the workspace", lane)
-		}
-		lanes = append(lanes, lane)
-	}
-	if job.Lanes = outermost(lanes); slices.Contains(job.Lanes, job.Workspace) {
-		job.Lanes = nil
-	}
-	return job, nil
 }
 
 func (b *box) fill(p *plan) error {
@@ -220,3 +152,5 @@ func (b *box) launchScript(p *plan) (string, error) {
 	}
 	return inside + "/launch", os.WriteFile(filepath.Join(host, "launch"), []byte(strings.Join(words, " ")+"\n"), 0o600)
 }
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

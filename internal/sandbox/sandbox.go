@@ -3,7 +3,6 @@ package sandbox
 
 import (
 	"context"
-	"time"
 
 	"elfbot/tool"
 )
@@ -28,46 +27,6 @@ type Sandbox interface {
 	// EndSession removes what was kept for a session, such as its /tmp.
 	EndSession(session string) error
 	Close() error
-}
-
-// Job is one command and the reach that it gets.
-type Job struct {
-	// Command is run by bash.
-	Command string
-	// Workspace and Dir are absolute, and keep their paths inside the sandbox.
-	Workspace string
-	Dir       string
-	// Session is any string; jobs with the same one share a /tmp.
-	Session string
-	// ReadOnly makes the workspace and Roots read-only.
-	ReadOnly bool
-	// Layer, if set, takes all changes to the workspace, and Roots are read-only.
-	Layer *Layer
-	// Roots are the allowed roots outside the workspace.
-	Roots []string
-	// Lanes, if set, are the only directories of the workspace that can be
-	// read or written. They are absolute.
-	Lanes []string
-	// Guard says which files in the workspace and Roots are protected.
-	Guard Guard
-	// Network gives the job the network, less the fenced addresses.
-	Network bool
-	// GitRemote gives git the user's means of authentication.
-	GitRemote bool
-	// Env adds NAME=value pairs to the clean environment.
-	Env []string
-	// CPUSeconds, if set, is the processor time after which the job is killed.
-	CPUSeconds float64
-	// Started, if set, is told afterwards how long the command's process took to start.
-	Started func(after time.Duration)
-}
-
-// Layer names the empty directories of an overlay over the workspace.
-type Layer struct {
-	Upper string
-	Work  string
-	// MaxBytes, if set, is the size of Upper at which the job is killed.
-	MaxBytes int64
 }
 
 // Guard tells protected files from the others by their path alone.

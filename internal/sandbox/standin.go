@@ -17,15 +17,6 @@ import (
 	"elfbot/tool"
 )
 
-// owner is the directory inside the workspace to which an entry belongs.
-func (j Job) owner(entry watch.Entry) (dir string, found bool) {
-	path := entry.Path
-	if entry.Type.IsDir() {
-		path = nested.Inside(path)
-	}
-	return rules(j.Guard).Owner(j.Workspace, path)
-}
-
 // standIns is what a rehearsal sees in place of the secret files in the
 // workspace's subdirectories: blanks in a layer of their own, between the
 // workspace and the changes. Unlike a mount, one can be removed with its directory.
