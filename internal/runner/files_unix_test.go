@@ -221,3 +221,13 @@ func TestPlanFindsTheRootAndThePath(t *testing.T) {
 		}
 	}
 }
+
+func TestBothNamesOfTmpLeadToTheSessionsOwn(t *testing.T) {
+	files := workspace(t, "")
+	files.Temp = filepath.Join(filepath.Dir(files.Roots[0]), "outside")
+	for _, path := range []string{"/tmp/f", "/private/tmp/f"} {
+		if got := read(t, files, tool.Read, tool.Args{Path: path}); got.Stdout != "far\n" {
+			t.Errorf("%s: %+v", path, got)
+		}
+	}
+}

@@ -2,23 +2,28 @@ package runner
 
 import (
 	"path/filepath"
+	"strings"
 
 	"elfbot/internal/realpath"
 	"elfbot/tool"
 )
 
-const sharedTemp = "/tmp"
+const (
+	sharedTemp = "/tmp"
+	// privatePrefix begins the real path of /tmp on macOS.
+	privatePrefix = "/private"
+)
 
 // isSharedTemp reports whether a clean path is one that commands see in their
 // private /tmp, and the file tools must therefore not look up in the host's.
 func (f Files) isSharedTemp(path string) bool {
 	_, inRoot := f.rootOf(path)
-	return f.Temp != "" && !inRoot && (realpath.Within(sharedTemp, path) || realpath.Within("/private"+sharedTemp, path))
+	return f.Temp != "" && !inRoot && (realpath.Within(sharedTemp, path) || realpath.Within(privatePrefix+sharedTemp, path))
 }
 
 // locateTemp resolves a path under /tmp within the session's own directory.
 func (f Files) locateTemp(named string) (location, error) {
-	relative, err := filepath.Rel(sharedTemp, named)
+	relative, err := filepath.Rel(sharedTemp, strings.TrimPrefix(named, privatePrefix))
 	if err != nil {
 		return location{}, err
 	}
