@@ -72,7 +72,7 @@ func (d docker) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (hel
 	}
 	report, err := runOnce(ctx, helper.Setup{}, helper.Command{
 		Argv: slices.Concat([]string{d.engine, "run", "--name", name}, options, d.settings.Docker.RunArgs,
-			[]string{d.settings.Docker.Image, "-c", timed, runDir + "/call/times", d.bash, script}),
+			[]string{d.settings.Docker.Image, "-c", timed, callInside + "/times", d.bash, script}),
 		Env: os.Environ(), Dir: "/", Cleanup: remove,
 	}, stdout, stderr)
 	times, _ := hostfile.ReadSmall(filepath.Join(p.scratch, "times"))

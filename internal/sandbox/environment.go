@@ -67,7 +67,7 @@ func (b *box) fillEnvironment(p *plan) error {
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err
 	}
-	p.env = append(p.env, b.cacheEnvironment(job, cache, b.share(p, cache, runDir+"/cache", false))...)
+	p.env = append(p.env, b.cacheEnvironment(job, cache, b.share(p, cache, cacheInside, false))...)
 	return nil
 }
 

@@ -44,7 +44,7 @@ func (b *box) fillGit(p *plan) error {
 	user := b.gitUser(p.job.Workspace)
 	hidden = slices.Compact(hidden)
 	dir := b.state("git", digest(append(hidden, gitFilesVersion, b.name, user.Ignore, gitbridge.Format(user.Settings))...))
-	inside := b.share(p, dir, runDir+"/git", true)
+	inside := b.share(p, dir, gitInside, true)
 	if !hostfile.Exists(filepath.Join(dir, "config")) {
 		files := user.Files(inside, hidden)
 		for _, name := range []string{"ignore", "attributes", "config"} {

@@ -96,7 +96,12 @@ func (b *box) normalise(job Job) (Job, error) {
 	if len(job.Lanes) > 0 && !b.can.HoldsFiles {
 		return job, fmt.Errorf("the %s sandbox cannot hold a session to lanes; choose another security.sandbox.backend", b.name)
 	}
-	job.Workspace, job.Dir = resolve(job.Workspace), resolve(job.Dir)
+	atTop := job.Dir == job.Workspace
+	if job.Workspace = resolve(job.Workspace); atTop {
+		job.Dir = job.Workspace
+	} else {
+		job.Dir = resolve(job.Dir)
+	}
 	if job.Workspace == "/" {
 		return job, errors.New("the workspace cannot be /")
 	}

@@ -70,6 +70,9 @@ func (n *native) start(job Job) (s spare, err error) {
 	for fd, name := range []string{"stdin", "stdout", "stderr"} {
 		mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Target: "/dev/" + name, Source: fmt.Sprint("/proc/self/fd/", fd)})
 	}
+	for _, dir := range []string{"/tmp", cacheInside, gitInside} {
+		mounts = append(mounts, helper.Mount{Kind: helper.Directory, Target: dir})
+	}
 	for _, device := range devices {
 		if _, err := os.Stat(device); err == nil {
 			mounts = append(mounts, helper.Mount{Kind: helper.Device, Source: device, Target: device, ReadOnly: true})

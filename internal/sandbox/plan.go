@@ -11,7 +11,12 @@ import (
 )
 
 // runDir holds, inside a sandbox, what elfbot gives to a command.
-const runDir = "/run/elfbot"
+const (
+	runDir      = "/run/elfbot"
+	cacheInside = runDir + "/cache"
+	gitInside   = runDir + "/git"
+	callInside  = runDir + "/call"
+)
 
 // maxArgument is below the 128 KiB that Linux allows a single argument.
 const maxArgument = 100 << 10
@@ -128,10 +133,10 @@ func (b *box) scratch(p *plan) (host, inside string, err error) {
 		if p.scratch, err = os.MkdirTemp(parent, ""); err != nil {
 			return "", "", err
 		}
-		b.share(p, p.scratch, runDir+"/call", false)
+		b.share(p, p.scratch, callInside, false)
 	}
 	if b.can.remaps {
-		return p.scratch, runDir + "/call", nil
+		return p.scratch, callInside, nil
 	}
 	return p.scratch, p.scratch, nil
 }

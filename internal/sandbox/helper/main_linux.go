@@ -102,7 +102,7 @@ func (s *supervisor) prepare() (err error) {
 		if s.root, err = newRootFS(s.setup.Root); err != nil {
 			return err
 		}
-		if err = s.root.mountAll(s.setup.Mounts); err != nil {
+		if err = errors.Join(s.root.mountAll(s.setup.Mounts), s.root.stock()); err != nil {
 			return err
 		}
 		if !s.setup.HostNetwork {

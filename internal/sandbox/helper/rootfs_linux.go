@@ -17,6 +17,8 @@ type rootFS struct {
 	trees []tree
 	// toSeal become read-only once all mount points in them exist.
 	toSeal []int
+	// spares are empty file systems in memory, not yet attached.
+	spares []int
 }
 
 // tree is a mount and its path inside the sandbox.
@@ -70,7 +72,14 @@ func (r *rootFS) enter() error {
 }
 
 func (r *rootFS) mount(m Mount) error {
-	if m.Kind == Symlink {
+	switch m.Kind {
+	case Directory:
+		fd, err := r.open(m.Target, unix.S_IFDIR)
+		if err != nil {
+			return err
+		}
+		return unix.Close(fd)
+	case Symlink:
 		parent, err := r.open(filepath.Dir(m.Target), unix.S_IFDIR)
 		if err != nil {
 			return err
@@ -110,7 +119,7 @@ func (r *rootFS) mount(m Mount) error {
 func (r *rootFS) detached(m Mount) (fd int, err error) {
 	switch m.Kind {
 	case Tmpfs:
-		if fd, err = newFileSystem("tmpfs", safeAttributes, "mode=755", "size=512m"); err == nil && m.ReadOnly {
+		if fd, err = r.takeTmpfs(); err == nil && m.ReadOnly {
 			r.toSeal = append(r.toSeal, fd)
 		}
 		return fd, err
@@ -142,6 +151,29 @@ func (r *rootFS) detached(m Mount) (fd int, err error) {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
 	return clone, unix.MountSetattr(clone, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
+}
+
+func newTmpfs() (int, error) { return newFileSystem("tmpfs", safeAttributes, "mode=755", "size=512m") }
+
+// stock makes ahead of the call the file systems that its first masks will take.
+func (r *rootFS) stock() error {
+	const spareTmpfs = 2
+	for range spareTmpfs {
+		fd, err := newTmpfs()
+		if err != nil {
+			return err
+		}
+		r.spares = append(r.spares, fd)
+	}
+	return nil
+}
+
+func (r *rootFS) takeTmpfs() (fd int, err error) {
+	if len(r.spares) == 0 {
+		return newTmpfs()
+	}
+	fd, r.spares = r.spares[0], r.spares[1:]
+	return fd, nil
 }
 
 func (r *rootFS) attach(fd int, m Mount) error {

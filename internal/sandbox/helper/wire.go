@@ -75,7 +75,11 @@ const (
 	Overlay
 	// Symlink is a link to Source.
 	Symlink
+	// Directory is an empty one, for a later mount.
+	Directory
+	// Proc is the /proc of the command's own processes.
 	Proc
+	// Terminals is a /dev/pts of its own.
 	Terminals
 )
 
