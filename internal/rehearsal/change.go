@@ -1,8 +1,6 @@
 package rehearsal
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -176,17 +174,4 @@ func (s *changeSet) inverse() *changeSet {
 		back.Changes = append(back.Changes, c)
 	}
 	return back
-}
-
-// digest identifies what the set would leave behind, and what it starts from.
-func (s *changeSet) digest() string {
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%q\n", s.Workspace)
-	for _, c := range s.Changes {
-		fmt.Fprintf(sum, "%q", c.Path)
-		for _, side := range []state{c.Before, c.After} {
-			fmt.Fprintf(sum, " %o %d %q", side.Mode, side.Size, side.content())
-		}
-	}
-	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -235,15 +235,6 @@ func TestDiffIsBoundedAndKeepsNamesText(t *testing.T) {
 	}
 }
 
-func TestDigestFollowsTheChanges(t *testing.T) {
-	r := newRig(t)
-	digest := func(script string) string { _, report := r.rehearse(script); return report.Digest }
-	first := digest("echo a >f")
-	if first != digest("printf 'a\\n' >f") || first == digest("echo b >f") || first == digest("echo a >f; chmod 600 f") {
-		t.Error("the digest does not identify the changes")
-	}
-}
-
 func TestDiffOfScatteredChangesShowsOnlyThose(t *testing.T) {
 	r := newRig(t)
 	r.host("seq 6000 >f")

@@ -88,7 +88,7 @@ func (l *Layer) Measure() (Report, error) {
 	}
 	if l.untouched() {
 		l.set = &changeSet{Workspace: l.origin.Workspace}
-		l.report = Report{Effects: summarize(nil), Empty: true, Digest: l.set.digest()}
+		l.report = Report{Effects: summarize(nil), Empty: true}
 		return l.report, nil
 	}
 	return l.measure((*scanner).scanLayer)

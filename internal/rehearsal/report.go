@@ -27,8 +27,6 @@ type Report struct {
 	Protected string
 	// Empty: there is nothing at all to apply.
 	Empty bool
-	// Digest identifies the exact changes.
-	Digest string
 	// Conflicts lists paths that someone else has changed already, for which Apply will fail.
 	Conflicts []string
 	// Notes tell the agent, a line each, what is not applied as the command left it. Diff begins with them.
@@ -40,7 +38,7 @@ type Report struct {
 func newReport(s *scanner, set *changeSet) Report {
 	report := Report{
 		Effects: summarize(set.Changes), Diff: writeDiff(s, set), Protected: set.Protected,
-		Empty: len(set.Changes) == 0, Digest: set.digest(), Notes: s.shownNotes(),
+		Empty: len(set.Changes) == 0, Notes: s.shownNotes(),
 	}
 	for _, c := range set.Changes {
 		if c.Stale && !c.Soft {

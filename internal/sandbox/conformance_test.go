@@ -64,10 +64,10 @@ func checkRuns(t *testing.T, backend string) {
 		t.Errorf("claims %+v, want %+v", got, claims[backend])
 	}
 	w.write("sub dir/file", "text")
-	job := w.job(`echo x >/dev/null && cat file >made && echo "$PWD $ELFBOT_TEST_PASSED $ADDED $(cat)"; env >/dev/stderr; echo kept >$TMPDIR/kept; exit 3`)
-	job.Dir, job.Env = w.path("sub dir"), []string{"ADDED=a=b"}
+	job := w.job(`echo x >/dev/null && cat file >made && echo "$PWD $ELFBOT_TEST_PASSED $(cat)"; env >/dev/stderr; echo kept >$TMPDIR/kept; exit 3`)
+	job.Dir = w.path("sub dir")
 	result := w.run(job)
-	if result.ExitCode != 3 || result.Stdout != job.Dir+" it's passed a=b \n" || !strings.Contains(result.Stderr, "HOME=") ||
+	if result.ExitCode != 3 || result.Stdout != job.Dir+" it's passed \n" || !strings.Contains(result.Stderr, "HOME=") ||
 		result.Sandbox != backend || result.Truncated || result.CPUSeconds <= 0 {
 		t.Errorf("got %+v", result)
 	}

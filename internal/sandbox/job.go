@@ -38,8 +38,6 @@ type Job struct {
 	Network bool
 	// GitRemote gives git the user's means of authentication.
 	GitRemote bool
-	// Env adds NAME=value pairs to the clean environment.
-	Env []string
 	// CPUSeconds, if set, is the processor time after which the job is killed.
 	CPUSeconds float64
 	// Started, if set, is told afterwards how long the command's process took to start.

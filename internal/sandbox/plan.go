@@ -63,7 +63,7 @@ func (b *box) fill(p *plan) error {
 			return err
 		}
 	}
-	p.env = lastOfEach(slices.Concat(p.env, passed(b.settings.PassEnv), job.Env))
+	p.env = lastOfEach(append(p.env, passed(b.settings.PassEnv)...))
 	return nil
 }
 
