@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"time"
 
@@ -17,9 +18,10 @@ import (
 
 const (
 	longPoll = 50 * time.Second
-	// busyPoll spaces the polls while an update is being handled: Telegram
-	// answers at once as long as it holds an unconfirmed one.
-	busyPoll = 200 * time.Millisecond
+	// busyPoll spaces the polls while an update is being handled. Telegram then
+	// answers at once, and with that update alone if the offset is repeated
+	// within half a second.
+	busyPoll = 550 * time.Millisecond
 	// retention is how long Telegram keeps a message for the bot.
 	retention = 24 * time.Hour
 	// rivalry is how long conflicts must go on before they are more than the
@@ -39,8 +41,7 @@ func (p *Platform) Listen(ctx context.Context, handle channels.Handler) error {
 	stop()
 	l.incoming.Wait()
 	if err == nil && l.window.unconfirmed() {
-		// If this fails, the next run sees these updates again, which does no harm.
-		_, _ = l.fetch(l.outgoing.Context(), l.window.offset(), 0)
+		l.confirm()
 	}
 	l.outgoing.Close()
 	p.client.CloseIdleConnections()
@@ -115,6 +116,17 @@ func (l *listener) fetch(ctx context.Context, offset int64, wait time.Duration) 
 	var updates []json.RawMessage
 	err := l.once(ctx, call{method: "getUpdates", params: params, result: &updates, timeout: wait + requestTimeout})
 	return updates, err
+}
+
+// confirm sends the last offset. It does not stay for the answer, which Telegram
+// holds back for three seconds if the offset is a repeat. If it fails, the next
+// run sees those updates again, which does no harm.
+func (l *listener) confirm() {
+	const linger = 100 * time.Millisecond
+	ctx, hangUp := context.WithCancel(l.outgoing.Context())
+	defer hangUp()
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(linger, hangUp) }}
+	_, _ = l.fetch(httptrace.WithClientTrace(ctx, trace), l.window.offset(), 0)
 }
 
 // admit starts on the updates not seen before, and reports whether there were any.

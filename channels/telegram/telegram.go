@@ -78,11 +78,12 @@ var errToken = fmt.Errorf("%w: Telegram refuses the bot token; get the current o
 func (p *Platform) Connect(ctx context.Context) (channels.Bot, error) {
 	var self tgbotapi.User
 	err := p.request(ctx, "", call{method: "getMe", result: &self})
-	if errors.Is(err, channels.ErrUndeliverable) {
-		// A token of the wrong shape gets 404 rather than 401.
-		err = errToken
-	}
-	if err != nil {
+	switch refused := refusalIn(err); {
+	case refused.code == http.StatusNotFound: // as for a token of the wrong shape
+		return channels.Bot{}, errToken
+	case errors.Is(err, channels.ErrUndeliverable):
+		return channels.Bot{}, fmt.Errorf("%w: Telegram does not say who the bot is (%s); check api_url", channels.ErrFatal, refused.description)
+	case err != nil:
 		return channels.Bot{}, err
 	}
 	p.self.Store(&self)

@@ -42,6 +42,7 @@ type message struct {
 	SenderChat    *struct{} `json:"sender_chat"`
 	ViaBot        *struct{} `json:"via_bot"`
 	ExternalReply *struct{} `json:"external_reply"`
+	StoryReply    *struct{} `json:"reply_to_story"`
 	OpensTopic    *struct{} `json:"forum_topic_created"`
 }
 
@@ -92,9 +93,9 @@ func (q *press) event() channels.Event {
 func (m *message) event(self *tgbotapi.User, edited bool) channels.Event {
 	event := channels.Event{
 		Kind: channels.Said, ID: fmt.Sprintf("said:%d:%d", m.Chat.ID, m.ID), Chat: m.place(), From: sender(m.From), Message: m.ID,
-		// A reply to a message of another chat would look like a bare answer.
+		// A reply to a story, or to a message of another chat, would look like a bare answer.
 		Secondhand: edited || m.From.IsBot || m.From.ID == 0 || m.SenderChat != nil || m.ViaBot != nil ||
-			m.Forward != nil || m.ForwardDate != 0 || m.ExternalReply != nil || m.Scheduled || m.Text == "",
+			m.Forward != nil || m.ForwardDate != 0 || m.ExternalReply != nil || m.StoryReply != nil || m.Scheduled || m.Text == "",
 	}
 	if edited {
 		event.ID += fmt.Sprintf(":edit:%d", m.EditDate)

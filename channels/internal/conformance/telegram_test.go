@@ -112,7 +112,7 @@ func TestTelegramBriefConflictIsExplainedAndSurvived(t *testing.T) {
 	r, _ := onTelegram(t)
 	chat := r.AddDirect(alice)
 	r.listen(nil)
-	rival, err := http.Get(r.URL() + "/bot" + r.Token() + "/getUpdates")
+	rival, err := http.Get(r.URL() + "/bot" + r.Token() + "/getUpdates?timeout=1")
 	equal(t, err, nil)
 	rival.Body.Close()
 	equal(t, r.next().Kind, channels.Missed)
@@ -141,9 +141,22 @@ func TestTelegramToastIsShortened(t *testing.T) {
 	r.untilBobIsTold(strings.Repeat("😀", 99) + "…")
 }
 
-func TestTelegramScheduledMessageIsSecondhand(t *testing.T) {
+func TestTelegramMessagesThatAreNoBareAnswer(t *testing.T) {
 	r, s := onTelegram(t)
 	r.listen(nil)
-	s.Inject("message", `{"message_id":9,"chat":{"id":1},"from":{"id":1},"text":"y","is_from_offline":true}`)
-	equal(t, r.next().Secondhand, true)
+	for _, field := range []string{`"is_from_offline":true`, `"via_bot":{}`, `"external_reply":{}`, `"reply_to_story":{}`} {
+		s.Inject("message", `{"message_id":9,"chat":{"id":1},"from":{"id":1},"text":"y",`+field+`}`)
+		if !r.next().Secondhand {
+			t.Errorf("a message with %s counts", field)
+		}
+	}
+}
+
+func TestTelegramLogOutIsNotBlamedOnTheToken(t *testing.T) {
+	r, s := onTelegram(t)
+	s.LogOut()
+	_, err := r.bot.Connect(t.Context())
+	if !errors.Is(err, channels.ErrFatal) || !strings.Contains(err.Error(), "Logged out") || !strings.Contains(err.Error(), "api_url") {
+		t.Error(err)
+	}
 }

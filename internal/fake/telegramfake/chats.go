@@ -154,6 +154,9 @@ func (s *Server) SetWebhook() { s.change(func() { s.webhook = true }) }
 // RevokeToken makes every request fail with 401.
 func (s *Server) RevokeToken() { s.change(func() { s.revoked = true; s.interrupt(dropped) }) }
 
+// LogOut makes every request fail, as after the bot has moved to a self-hosted server.
+func (s *Server) LogOut() { s.change(func() { s.loggedOut = true }) }
+
 // CoreOnly makes the optional methods unknown, as on a minimal proxy.
 func (s *Server) CoreOnly() { s.change(func() { s.coreOnly = true }) }
 

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -35,10 +36,13 @@ type Server struct {
 	queries    map[string]*query
 	updates    []update
 	lastUpdate int64
+	lastOffset int64
+	lastPoll   time.Time
 	allowed    []string
 	poller     *poller
 	webhook    bool
 	revoked    bool
+	loggedOut  bool
 	noPrivacy  bool
 	coreOnly   bool
 	menu       []string
@@ -122,6 +126,9 @@ func (s *Server) route(r *http.Request) reply {
 	}
 	if given != token || s.revoked {
 		return reply{Code: http.StatusUnauthorized, Description: "Unauthorized"}
+	}
+	if s.loggedOut {
+		return reply{Code: http.StatusBadRequest, Description: "Logged out"}
 	}
 	switch method {
 	case "getMe":

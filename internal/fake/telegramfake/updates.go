@@ -83,7 +83,7 @@ func (s *Server) Disturb(fault fake.Fault, times int) {
 	})
 }
 
-// getUpdates gives up the lock while it waits.
+// getUpdates gives up the lock while it waits. Only a poll that has to wait displaces another.
 func (s *Server) getUpdates(r *http.Request) reply {
 	if s.webhook {
 		return refuse(http.StatusConflict, "can't use getUpdates method while webhook is active; use deleteWebhook to delete the webhook first")
@@ -98,10 +98,10 @@ func (s *Server) getUpdates(r *http.Request) reply {
 	if allowed := r.FormValue("allowed_updates"); allowed != "" && json.Unmarshal([]byte(allowed), &s.allowed) != nil {
 		return s.violate("can't parse allowed_updates")
 	}
-	s.interrupt(displaced)
-	s.poller = nil
+	limit, timeout := s.curbRepeat(offset, limit, min(number(r.FormValue("timeout")), 50))
 	s.updates = slices.DeleteFunc(s.updates, func(u update) bool { return u.id < offset || time.Now().After(u.expires) })
-	if timeout := min(number(r.FormValue("timeout")), 50); len(s.updates) == 0 && timeout > 0 {
+	if len(s.updates) == 0 && timeout > 0 {
+		s.interrupt(displaced)
 		switch s.await(r, time.Duration(timeout)*time.Second) {
 		case displaced:
 			return refuse(http.StatusConflict, "terminated by other getUpdates request; make sure that only one bot instance is running")
@@ -114,6 +114,21 @@ func (s *Server) getUpdates(r *http.Request) reply {
 		batch = append(batch, object{"update_id": u.id, u.kind: u.payload})
 	}
 	return succeed(batch)
+}
+
+// curbRepeat does what Telegram does to a poll that soon repeats the last
+// one's offset: it holds a short poll open, and shows a single update.
+func (s *Server) curbRepeat(offset, limit, timeout int64) (int64, int64) {
+	if since := time.Since(s.lastPoll); offset == s.lastOffset {
+		if since < 3*time.Second {
+			timeout = max(timeout, 3)
+		}
+		if since < 500*time.Millisecond {
+			limit = 1
+		}
+	}
+	s.lastOffset, s.lastPoll = offset, time.Now()
+	return limit, timeout
 }
 
 func (s *Server) await(r *http.Request, timeout time.Duration) (why wakeUp) {
