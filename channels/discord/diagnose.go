@@ -2,6 +2,7 @@ package discord
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
@@ -50,6 +51,8 @@ func (p *Platform) checkChat(ctx context.Context, chat channels.Chat, bot channe
 		return "a direct chat; whether the person takes messages shows only on posting", ""
 	case target.IsThread() && target.ParentID != chat.ID:
 		return "the id is that of a thread", "use " + target.ParentID + " as the chat and " + target.ID + " as its thread"
+	case slices.Contains([]discordgo.ChannelType{discordgo.ChannelTypeGuildCategory, discordgo.ChannelTypeGuildForum, discordgo.ChannelTypeGuildMedia}, target.Type):
+		return "a category or a forum takes no messages itself", "use a text channel, or name one of the forum's posts as the thread"
 	case target.ThreadMetadata != nil && target.ThreadMetadata.Locked:
 		return "the thread is locked", "unlock it, or use another"
 	}

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bwmarrin/discordgo"
+	"golang.org/x/time/rate"
 
 	"elfbot/channels"
 	"elfbot/channels/internal/transport"
@@ -44,6 +45,8 @@ type Platform struct {
 	session *discordgo.Session
 	pool    *http.Transport
 	pacer   transport.Pacer
+	// overall lets everything pass until Discord first reports its global limit.
+	overall *rate.Limiter
 	quota   *identifyQuota
 	cut     atomic.Bool
 	self    atomic.Pointer[account]
@@ -70,6 +73,7 @@ func New(settings Settings, log *slog.Logger) *Platform {
 		log:     log.With("platform", "discord"),
 		session: session,
 		pool:    transport.NewHTTP(),
+		overall: rate.NewLimiter(rate.Inf, globalBurst),
 		quota:   newIdentifyQuota(),
 		places:  map[string]place{},
 	}
@@ -129,22 +133,4 @@ func (p *Platform) Typing(ctx context.Context, chat channels.Chat) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	return p.request(ctx, call{method: http.MethodPost, path: channelPath(chat) + "/typing"})
-}
-
-// SetCommands implements channels.Platform.
-func (p *Platform) SetCommands(ctx context.Context, commands []channels.Command) error {
-	menu := make([]discordgo.ApplicationCommand, len(commands))
-	for i, command := range commands {
-		menu[i] = discordgo.ApplicationCommand{
-			Type: discordgo.ChatApplicationCommand, Name: command.Name,
-			Description: transport.Shorten(cmp.Or(command.Description, command.Name), 100),
-			Options:     []*discordgo.ApplicationCommandOption{},
-		}
-		if command.Usage != "" {
-			menu[i].Options = append(menu[i].Options, &discordgo.ApplicationCommandOption{
-				Type: discordgo.ApplicationCommandOptionString, Name: "text", Description: transport.Shorten(command.Usage, 100),
-			})
-		}
-	}
-	return p.request(ctx, call{method: http.MethodPut, path: "applications/" + p.self.Load().application + "/commands", body: menu})
 }

@@ -55,6 +55,8 @@ type session struct {
 // connection is one socket to the gateway.
 type connection struct {
 	*listener
+	// resume is the listener's as it was at the start: a last heartbeat may outlive the socket.
+	resume  *session
 	socket  *websocket.Conn
 	writing sync.Mutex
 	// awaitingAck is set from a heartbeat until its acknowledgement.
@@ -86,7 +88,7 @@ func (l *listener) connect(ctx context.Context, address string) (established boo
 		socket.Close()
 	})()
 	socket.SetReadLimit(64 << 20)
-	c := &connection{listener: l, socket: socket}
+	c := &connection{listener: l, resume: l.resume, socket: socket}
 	err = c.read(ctx)
 	return c.established, err
 }

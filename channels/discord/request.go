@@ -25,6 +25,8 @@ const (
 	uploadTimeout  = 2 * time.Minute
 	// globalBucket holds back every request but those of interactions.
 	globalBucket = "global"
+	// Together these keep to the global limit of 50 requests a second.
+	globalPace, globalBurst = 45, 5
 )
 
 // call is one REST request. The library's typed requests lack nonces, and fail
@@ -85,6 +87,9 @@ func (p *Platform) lookUp(ctx context.Context, path string, result any) error {
 func (p *Platform) once(ctx context.Context, c call) error {
 	if c.secret == "" {
 		p.pacer.Wait(ctx, globalBucket)
+		if err := p.overall.Wait(ctx); err != nil {
+			return err
+		}
 	}
 	contentType, body, err := c.encode()
 	if err != nil {
@@ -129,8 +134,11 @@ func (p *Platform) explain(c call, trip *roundTrip, answer []byte) error {
 	switch {
 	case trip.status == http.StatusTooManyRequests:
 		wait := max(seconds(cmp.Or(string(problem.RetryAfter), trip.header.Get("Retry-After"), "1")), 10*time.Millisecond)
-		if problem.Global {
+		// A block of the whole address comes from Discord's proxy, with only the header.
+		if problem.Global || problem.RetryAfter == "" {
 			p.pacer.Hold(globalBucket, wait)
+			// Let go at once, a backlog would be refused each second, and 10,000 refusals bring that block.
+			p.overall.SetLimit(globalPace)
 		}
 		p.pacer.Hold(c.limitKey(), wait)
 		return transport.ErrFlooded

@@ -33,6 +33,14 @@ type payload struct {
 	Reference    *discordgo.MessageReference      `json:"message_reference,omitempty"`
 	Nonce        string                           `json:"nonce,omitempty"`
 	EnforceNonce bool                             `json:"enforce_nonce,omitempty"`
+	// Attachments lists the upload of an edit, which adds only the files that it lists.
+	Attachments []attachment `json:"attachments,omitempty"`
+}
+
+type attachment struct {
+	// Index is the file's place in the upload.
+	Index int    `json:"id"`
+	Name  string `json:"filename"`
 }
 
 // compose returns the payload for a message, or false if it does not fit.

@@ -1,9 +1,11 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -104,6 +106,7 @@ func TestDiscordResumesWithoutLoss(t *testing.T) {
 	t.Parallel()
 	for name, cut := range map[string]func(*discordfake.Server){
 		"close 4000":        func(s *discordfake.Server) { s.CloseGateway(4000) },
+		"close 4008":        func(s *discordfake.Server) { s.CloseGateway(4008) },
 		"silent connection": (*discordfake.Server).Stall,
 		"op 7 in handshake": func(s *discordfake.Server) { s.BounceHandshakes(2); s.Disturb(fake.Drop, 1) },
 	} {
@@ -180,4 +183,79 @@ func TestDiscordHearsAnotherBotsResponseToACommand(t *testing.T) {
 	s.Inject("MESSAGE_CREATE", `{"id":"9","type":20,"channel_id":"`+group.ID+`","guild_id":"1","author":{"id":"8","bot":true},"content":"Lunch?"}`)
 	event := r.next()
 	equal(t, fmt.Sprint(event.Text, event.Secondhand), "Lunch?true")
+}
+
+func TestDiscordIgnoresCommandsFromOtherPeoplesChats(t *testing.T) {
+	r, s := onDiscord(t)
+	foreign, own := s.AddForeign(alice), r.AddDirect(alice)
+	r.listen(nil)
+	r.Command(foreign, alice, "/foreign")
+	r.Command(own, alice, "/own")
+	equal(t, r.next().Text, "/own")
+	r.until("the second is answered", func() bool { return s.Unanswered() == 1 })
+	r.stop()
+	equal(t, len(r.events), 0)
+}
+
+func TestDiscordPrivateResponseKeepsItsFile(t *testing.T) {
+	r, _ := onDiscord(t)
+	group, message := r.AddGroup(true), plain("text")
+	message.File = &channels.File{Name: "a.txt", Content: []byte("file")}
+	r.listen(func(context.Context, channels.Event) (channels.Response, error) {
+		return channels.Response{Message: message, Private: true}, nil
+	})
+	r.Command(group, bob, "/audit")
+	r.untilBobIsTold("text", "file")
+}
+
+// Discord blocks an address that earns 10,000 refusals in ten minutes.
+func TestDiscordBurstIsRefusedAtMostOnce(t *testing.T) {
+	r, _ := onDiscord(t)
+	const posts, allowed = 175, 50
+	var sending sync.WaitGroup
+	for range posts {
+		chat := r.AddGroup(true)
+		sending.Go(func() {
+			if _, err := r.bot.Send(t.Context(), chat, prompt()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	sending.Wait()
+	// Without pacing, 125, 75 and 25 are refused in turn.
+	if refused := r.Throttled(); refused > posts-allowed/2 {
+		t.Errorf("%d refusals for %d posts", refused, posts)
+	}
+}
+
+func TestDiscordBlockHoldsEveryChat(t *testing.T) {
+	r, s := onDiscord(t)
+	first, second := r.AddGroup(true), r.AddGroup(true)
+	s.Block(time.Hour)
+	send := func(chat channels.Chat) {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		_, _ = r.bot.Send(ctx, chat, prompt())
+	}
+	r.until("a post is refused", func() bool { send(first); return r.Throttled() > 0 })
+	send(first)
+	refused := r.Throttled()
+	send(second)
+	equal(t, r.Throttled(), refused)
+}
+
+func TestDiscordPostsPlainlyWhereItMayNotReply(t *testing.T) {
+	r, s := onDiscord(t)
+	group, message := r.AddGroup(true), plain("done")
+	s.HideHistory(group)
+	message.ReplyTo = r.say(group, "go")
+	r.send(group, message)
+	r.untilPosts(group, "done")
+}
+
+func TestDiscordDiagnosesAForum(t *testing.T) {
+	r, s := onDiscord(t)
+	forum := s.AddForum()
+	findings := r.bot.Diagnose(t.Context(), []channels.Chat{forum, r.AddThread(forum)})
+	equal(t, fmt.Sprint(findings[len(findings)-2].OK, findings[len(findings)-1].OK), "false true")
 }

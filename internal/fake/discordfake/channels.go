@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strconv"
-	"sync"
-	"unicode/utf8"
 
 	"elfbot/channels"
 )
@@ -15,12 +12,16 @@ import (
 type channel struct {
 	id string
 	// person is set for a direct chat, and parent for a thread.
-	person   string
-	parent   *channel
-	hearsAll bool
-	removed  bool
-	muted    bool
-	archived bool
+	person    string
+	parent    *channel
+	hearsAll  bool
+	removed   bool
+	muted     bool
+	archived  bool
+	forum     bool
+	noHistory bool
+	// foreign is set for a direct chat that the bot is no party to.
+	foreign  bool
 	messages map[string]*message
 }
 
@@ -50,6 +51,17 @@ func (c *channel) chat() channels.Chat {
 	return channels.Chat{ID: c.id}
 }
 
+// context is what an interaction says of the channel.
+func (c *channel) context() int {
+	switch {
+	case c.foreign:
+		return 2
+	case c.person != "":
+		return 1
+	}
+	return 0
+}
+
 func (c *channel) wire() object {
 	switch {
 	case c.person != "":
@@ -58,6 +70,9 @@ func (c *channel) wire() object {
 		return object{"id": c.id, "type": 11, "guild_id": GuildID, "parent_id": c.parent.id}
 	}
 	wire := object{"id": c.id, "type": 0, "guild_id": GuildID, "parent_id": "900000000000000005"} // Its category.
+	if c.forum {
+		wire["type"] = 15
+	}
 	if c.muted {
 		wire["permission_overwrites"] = []object{{"id": BotRoleID, "type": 0, "allow": "0", "deny": strconv.FormatInt(permissionSend, 10)}}
 	}
@@ -77,7 +92,7 @@ func (s *Server) add(c *channel) *channel {
 
 func (s *Server) direct(user string) *channel {
 	for _, c := range s.channels {
-		if c.person == user {
+		if c.person == user && !c.foreign {
 			return c
 		}
 	}
@@ -101,6 +116,19 @@ func (s *Server) AddGroup(hearsAll bool) (chat channels.Chat) {
 	return chat
 }
 
+// AddForum makes a channel that takes posts only in its threads.
+func (s *Server) AddForum() (chat channels.Chat) {
+	s.change(func() { chat = s.add(&channel{forum: true}).chat() })
+	return chat
+}
+
+// AddForeign makes a direct chat of a user with another person. An app that the
+// user has installed on their account gets commands from there.
+func (s *Server) AddForeign(user string) (chat channels.Chat) {
+	s.change(func() { chat = s.add(&channel{person: user, foreign: true, removed: true}).chat() })
+	return chat
+}
+
 // AddThread implements fake.Platform.
 func (s *Server) AddThread(group channels.Chat) (chat channels.Chat) {
 	s.change(func() { chat = s.add(&channel{parent: s.channels[group.ID]}).chat() })
@@ -118,6 +146,11 @@ func (s *Server) RemoveBot(chat channels.Chat) {
 // Mute takes away the bot's right to post in a group.
 func (s *Server) Mute(group channels.Chat) { s.change(func() { s.channels[group.ID].muted = true }) }
 
+// HideHistory takes away the bot's right to read a group's history, and so to reply.
+func (s *Server) HideHistory(group channels.Chat) {
+	s.change(func() { s.channels[group.ID].noHistory = true })
+}
+
 // Archive has a thread fall idle. Its messages cannot be edited until it is woken.
 func (s *Server) Archive(thread channels.Chat) {
 	s.change(func() { s.channel(thread).archived = true })
@@ -134,30 +167,11 @@ func (s *Server) wakeThread(r request, c *channel) reply {
 // SetRoles gives a member of the server these roles.
 func (s *Server) SetRoles(user string, roles ...string) { s.change(func() { s.roles[user] = roles }) }
 
-// DenyContentIntent makes the gateway close with 4014 when asked for it.
-func (s *Server) DenyContentIntent() { s.change(func() { s.noIntent = true }) }
-
 // RevokeToken makes every request and session fail.
 func (s *Server) RevokeToken() { s.change(func() { s.revoked = true; s.cutAll() }) }
 
 // CoreOnly makes the optional routes unknown, as on a minimal proxy.
 func (s *Server) CoreOnly() { s.change(func() { s.coreOnly = true }) }
-
-// Menu returns the names of the registered commands.
-func (s *Server) Menu() (names []string) {
-	s.change(func() { names = s.menu })
-	return names
-}
-
-func (s *Server) grantsContent() bool {
-	groups, hearing := false, false
-	for _, c := range s.channels {
-		if c.person == "" {
-			groups, hearing = true, hearing || c.hearsAll
-		}
-	}
-	return !s.noIntent && (hearing || !groups)
-}
 
 func (s *Server) inChannel(act func(request, *channel) reply) func(request) reply {
 	return func(r request) reply {
@@ -184,46 +198,4 @@ func (s *Server) openDirect(r request) reply {
 		return s.violate("recipient_id is required")
 	}
 	return succeed(s.direct(body.User).wire())
-}
-
-func (s *Server) describeApplication(request) reply {
-	if s.grantsContent() {
-		return succeed(object{"id": appID, "flags": 1 << 19})
-	}
-	return succeed(object{"id": appID, "flags": 0})
-}
-
-type command struct {
-	Name, Description string
-	Options           []command
-}
-
-var commandName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\pN]{1,32}$`) })
-
-func (c command) valid() bool {
-	for _, option := range c.Options {
-		if !option.valid() {
-			return false
-		}
-	}
-	return commandName().MatchString(c.Name) && c.Description != "" && utf8.RuneCountInString(c.Description) <= 100
-}
-
-func (s *Server) setCommands(r request) reply {
-	if r.PathValue("app") != appID {
-		return refuse(http.StatusForbidden, 20012, "You are not authorized to perform this action on this application")
-	}
-	var commands []command
-	if json.Unmarshal(r.json, &commands) != nil || len(commands) > 100 {
-		return s.violate("the commands must be a list of at most 100")
-	}
-	var menu []string
-	for _, c := range commands {
-		if !c.valid() {
-			return s.violate("a name or description of command " + c.Name + " is invalid")
-		}
-		menu = append(menu, c.Name)
-	}
-	s.menu = menu
-	return succeed(json.RawMessage(r.json))
 }

@@ -47,13 +47,13 @@ func (s *Server) Disturb(fault fake.Fault, times int) {
 	s.change(s.dropIfDue)
 }
 
-// CloseGateway closes every connection with a code. From 4007 up, the session ends too.
+// CloseGateway closes every connection with a code. At 4007, and from 4009 up, the session ends too.
 func (s *Server) CloseGateway(code int) {
 	s.change(func() {
 		for l := range s.links {
 			s.closeLink(l, code)
 		}
-		if code >= 4007 {
+		if code == 4007 || code >= 4009 {
 			clear(s.sessions)
 		}
 	})

@@ -87,6 +87,9 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 	socket.SetReadLimit(4096)
 	l := &link{socket: socket}
 	s.change(func() {
+		if query := r.URL.Query(); query.Get("v") != "9" || query.Get("encoding") != "json" {
+			s.stage.Violate("the gateway's address lacks its version or encoding")
+		}
 		s.links[l] = true
 		l.tell(10, object{"heartbeat_interval": s.heartbeat.Milliseconds()})
 	})
@@ -109,10 +112,11 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 }
 
 type greeting struct {
-	Token    string `json:"token"`
-	Intents  int    `json:"intents"`
-	Session  string `json:"session_id"`
-	Sequence int    `json:"seq"`
+	Token      string                               `json:"token"`
+	Intents    int                                  `json:"intents"`
+	Session    string                               `json:"session_id"`
+	Sequence   int                                  `json:"seq"`
+	Properties struct{ OS, Browser, Device string } `json:"properties"`
 }
 
 func (s *Server) receive(l *link, op int, data []byte, atResumeURL bool) {
@@ -143,6 +147,10 @@ func (s *Server) identify(l *link, hello greeting) {
 		s.stage.Violate("the day's identifies were used up, so the token is reset")
 		s.revoked = true
 		s.closeLink(l, 4004)
+		return
+	case hello.Properties.OS == "" || hello.Properties.Browser == "" || hello.Properties.Device == "":
+		s.stage.Violate("an identify lacks its properties")
+		s.closeLink(l, 4002)
 		return
 	case hello.Intents&intentContent != 0 && !s.grantsContent():
 		s.closeLink(l, 4014)

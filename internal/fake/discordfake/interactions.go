@@ -27,6 +27,7 @@ func (s *Server) interact(i *interaction, wire object) {
 	i.began, i.Acknowledged = time.Now(), make(chan struct{})
 	s.interactions["interaction-"+id] = i
 	wire["id"], wire["token"], wire["application_id"], wire["channel"] = id, "interaction-"+id, appID, i.channel.wire()
+	wire["context"] = i.channel.context()
 	if member, ok := s.located(wire, i.channel, i.user)["member"].(object); ok {
 		member["user"] = person(i.user)
 	} else {
@@ -121,6 +122,10 @@ func (s *Server) followUp(r request, i *interaction) reply {
 }
 
 func (s *Server) editOriginal(r request, i *interaction) reply {
+	var d draft
+	if json.Unmarshal(r.json, &d) == nil && len(d.Attachments) == 0 {
+		r.file = nil // An edit adds only the files that it lists.
+	}
 	if i.thinking {
 		return s.followUp(r, i)
 	}

@@ -38,6 +38,9 @@ func (s *Server) limit(r request, ofInteraction bool) (refusal reply, limited bo
 		return reply{}, false
 	}
 	identity := r.URL.Path + string(r.json)
+	if wait := s.stage.Throttle("block", identity, func() time.Duration { return time.Until(s.blockedUntil) }); wait > 0 {
+		return reply{flooded(r, wait, true).status, "error code: 1015"}, true
+	}
 	if wait := s.stage.Throttle("global", identity, func() time.Duration { return s.take("global", 50, time.Second) }); wait > 0 {
 		return flooded(r, wait, true), true
 	}
@@ -55,6 +58,10 @@ func (s *Server) limit(r request, ofInteraction bool) (refusal reply, limited bo
 	}
 	return reply{}, false
 }
+
+// Block answers requests for a while with a 429 that has only a Retry-After
+// header, as the proxy in front of the API does.
+func (s *Server) Block(d time.Duration) { s.change(func() { s.blockedUntil = time.Now().Add(d) }) }
 
 func inSeconds(d time.Duration) float64 { return float64(d.Milliseconds()+1) / 1000 }
 

@@ -63,8 +63,9 @@ type draft struct {
 		ID        string `json:"message_id"`
 		MustExist *bool  `json:"fail_if_not_exists"`
 	} `json:"message_reference"`
-	Nonce        string `json:"nonce"`
-	EnforceNonce bool   `json:"enforce_nonce"`
+	Attachments  []struct{ ID int } `json:"attachments"`
+	Nonce        string             `json:"nonce"`
+	EnforceNonce bool               `json:"enforce_nonce"`
 	file         *channels.File
 }
 
@@ -133,6 +134,9 @@ func (s *Server) apply(d draft, m *message) {
 	}
 	if m.onlyFor != "" {
 		s.stage.Whisper(m.onlyFor, m.post.Text)
+		if d.file != nil {
+			s.stage.Whisper(m.onlyFor, string(d.file.Content))
+		}
 	}
 }
 
@@ -159,6 +163,12 @@ func (s *Server) createMessage(r request, c *channel) reply {
 		return s.violate(problem)
 	case d.empty():
 		return s.violate("cannot send an empty message")
+	case d.Flags&flagEphemeral != 0:
+		return s.violate("only a response to an interaction can be ephemeral")
+	case c.forum:
+		return refuse(http.StatusBadRequest, 50008, "Cannot send messages in a non-text channel")
+	case d.Reference.ID != "" && c.root().noHistory:
+		return refuse(http.StatusBadRequest, 160002, "Cannot reply without permission to read message history")
 	case d.Reference.ID != "" && parent == nil && (d.Reference.MustExist == nil || *d.Reference.MustExist):
 		return refuse(http.StatusBadRequest, 50035, "Invalid Form Body: unknown message_reference")
 	case d.EnforceNonce && d.Nonce != "" && s.nonces[d.Nonce] != nil:

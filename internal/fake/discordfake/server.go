@@ -45,6 +45,8 @@ type Server struct {
 	revoked      bool
 	coreOnly     bool
 	noIntent     bool
+	// blockedUntil is the end of a block by the proxy in front of the API.
+	blockedUntil time.Time
 	gateway
 }
 
@@ -167,6 +169,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, optional bool, ac
 	switch {
 	case !ofInteraction && (r.Header.Get("Authorization") != "Bot "+token || s.revoked):
 		return refuse(http.StatusUnauthorized, 0, "401: Unauthorized")
+	case !strings.HasPrefix(r.UserAgent(), "DiscordBot ("):
+		return refuse(http.StatusForbidden, 40333, s.stage.Violate("the User-Agent is not DiscordBot (URL, VERSION)"))
+	case size > 0 && parsed.file == nil && r.Header.Get("Content-Type") != "application/json":
+		return s.violate("the Content-Type does not suit the body")
 	case optional && s.coreOnly:
 		return refuse(http.StatusNotFound, 0, "404: Not Found")
 	case size > 25<<20 || parsed.file != nil && len(parsed.file.Content) > 10<<20:
