@@ -1,12 +1,9 @@
 package llm
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -133,30 +130,4 @@ func (c *Client) read(request Request, response openai.ChatCompletionResponse) (
 		return Reply{}, errors.New("the model's answer is empty")
 	}
 	return Reply{Message: message, Truncated: cut}, nil
-}
-
-func fromWire(wire openai.ChatCompletionMessage) Message {
-	message := Message{Role: Assistant, Content: wire.Content}
-	for _, part := range wire.MultiContent {
-		message.Content += part.Text
-	}
-	taken := map[string]bool{}
-	for _, call := range wire.ToolCalls {
-		// Some servers give no id, or the same one to every call.
-		id := call.ID
-		if id == "" || taken[id] {
-			id = "call_" + rand.Text()
-		}
-		taken[id] = true
-		message.ToolCalls = append(message.ToolCalls, ToolCall{id, call.Function.Name, cmp.Or(call.Function.Arguments, "{}")})
-	}
-	return message
-}
-
-// withoutThinking drops a leading <think> block; one that never closes is all there is.
-func withoutThinking(content string) string {
-	if strings.HasPrefix(strings.TrimSpace(content), "<think>") {
-		_, content, _ = strings.Cut(content, "</think>")
-	}
-	return strings.TrimSpace(content)
 }

@@ -86,6 +86,8 @@ func (c *Client) explain(ctx context.Context, f *failure) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(f.cause, openai.ErrReasoningEffortUnsupported):
+		return errors.New("this model takes no tools over chat completions; choose another model")
 	case f.status == 0:
 		return fmt.Errorf("no answer from the model server: %s", message)
 	case f.status == http.StatusUnauthorized:

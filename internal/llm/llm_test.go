@@ -40,8 +40,9 @@ var (
 	question = Question{Instructions: "Rate it.", Text: "ls", Schema: Schema{Name: "rating", Fields: []Field{
 		{Name: "reason"}, {Name: "risk", Enum: []string{"low", "high"}},
 	}}}
-	low   = fake.Risk("low", "fine")
-	hello = Request{Messages: []Message{{Role: User, Content: "hello"}}}
+	low       = fake.Risk("low", "fine")
+	hello     = Request{Messages: []Message{{Role: User, Content: "hello"}}}
+	withTools = Request{Messages: hello.Messages, Tools: []Tool{{Name: "Bash", Parameters: json.RawMessage(`{}`)}}}
 )
 
 func wantLow(t *testing.T, client *Client, question Question) {
@@ -83,13 +84,12 @@ func TestEveryFlavourIsLearnedOnce(t *testing.T) {
 	}
 }
 
-func TestModelsThatTheLibraryChecksItself(t *testing.T) {
-	for _, model := range []string{"o3-mini", "gpt-5", "gpt-6-luna"} {
+func TestReasoningModelsWhetherTheLibraryOrTheServerObjects(t *testing.T) {
+	for model, requests := range map[string]int{"o3-mini": 3, "gpt-5.6": 3, "gpt-6-luna": 2, "alias": 5} {
 		server, client, _ := connect(t, fake.Reasoning, model)
 		server.Script(low, fake.Text("hi"))
 		wantLow(t, client, question)
-		withTools := Request{Messages: hello.Messages, Tools: []Tool{{Name: "Bash", Parameters: json.RawMessage(`{}`)}}}
-		if _, err := client.Complete(t.Context(), withTools); err != nil || len(server.Requests()) != 2 {
+		if _, err := client.Complete(t.Context(), withTools); err != nil || len(server.Requests()) != requests {
 			t.Errorf("%s: %v after %d requests", model, err, len(server.Requests()))
 		}
 	}
@@ -166,7 +166,7 @@ func TestRetryAfterIsHeeded(t *testing.T) {
 }
 
 func TestOverflowIsNeverAnAnswer(t *testing.T) {
-	for _, flavour := range []fake.Flavour{fake.Ollama, fake.VLLM} {
+	for _, flavour := range []fake.Flavour{fake.Ollama, fake.VLLM, fake.OpenRouter} {
 		server, client, _ := connect(t, flavour, "m")
 		server.Always(low)
 		long := question
@@ -241,5 +241,26 @@ func TestEveryToolCallGetsAnIDOfItsOwn(t *testing.T) {
 	reply, err := client.Complete(t.Context(), Request{Messages: []Message{{Role: User, Content: "read"}}})
 	if calls := reply.Message.ToolCalls; err != nil || len(calls) != 2 || calls[0].ID != "call_0" || calls[1].ID == calls[0].ID {
 		t.Errorf("calls = %+v, %v", calls, err)
+	}
+}
+
+func TestModelThatTakesNoToolsHereIsNamedAsSuch(t *testing.T) {
+	_, client, _ := connect(t, fake.Reasoning, "gpt-6-astra")
+	if _, err := client.Complete(t.Context(), withTools); err == nil || !strings.Contains(err.Error(), "choose another model") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMadeUpToolNameDoesNotSpoilTheHistory(t *testing.T) {
+	for _, name := range []string{"multi_tool_use.parallel", "", strings.Repeat("a", 65)} {
+		server, client, _ := connect(t, fake.OpenAI, "m")
+		server.Always(fake.Text("sorry"))
+		request := withTools
+		request.Messages = slices.Concat(hello.Messages, []Message{
+			{Role: Assistant, ToolCalls: []ToolCall{{ID: "1", Name: name}}}, {Role: ToolResult, ToolCallID: "1", Content: "no such tool"},
+		})
+		if _, err := client.Complete(t.Context(), request); err != nil {
+			t.Errorf("%q: %v", name, err)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package llm
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -76,23 +75,6 @@ func responseFormat(schema Schema, quirks quirk) *openai.ChatCompletionResponseF
 	}
 }
 
-func toWire(message Message) openai.ChatCompletionMessage {
-	wire := openai.ChatCompletionMessage{Role: string(message.Role), Content: message.Content, ToolCallID: message.ToolCallID}
-	if message.Content == "" && len(message.ToolCalls) == 0 {
-		wire.Content = "(empty)" // the library would leave the field out, which servers reject
-	}
-	for _, call := range message.ToolCalls {
-		// A server that parses the arguments for its chat template would reject the whole history.
-		if !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") || !json.Valid([]byte(call.Arguments)) {
-			call.Arguments = "{}"
-		}
-		wire.ToolCalls = append(wire.ToolCalls, openai.ToolCall{
-			ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name, Arguments: call.Arguments},
-		})
-	}
-	return wire
-}
-
 // remedy returns a quirk, not yet tried, that may get round the failure, or 0.
 func (f *failure) remedy(request Request, tried quirk) quirk {
 	var candidates []quirk
@@ -109,6 +91,8 @@ func (f *failure) remedy(request Request, tried quirk) quirk {
 	case f.status != http.StatusBadRequest && f.status != http.StatusUnprocessableEntity, f.tooLong():
 	case f.mentions("max_tokens") && f.mentions("max_completion_tokens", "unsupported", "not supported"):
 		candidates = []quirk{noMaxTokens}
+	case len(request.Tools) > 0 && f.mentions("reasoning_effort"):
+		candidates = []quirk{toolsWithoutReasoning}
 	case request.schema == nil:
 	case f.mentions("temperature"):
 		candidates = []quirk{noTemperature}

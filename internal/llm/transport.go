@@ -58,13 +58,15 @@ func (t transport) Do(request *http.Request) (*http.Response, error) {
 }
 
 // addRouting keeps OpenRouter from choosing a provider that ignores the schema,
-// and from cutting the middle out of a long prompt.
+// and from cutting the middle out of a long prompt, in its present and its
+// older way of saying so.
 func addRouting(request *http.Request) error {
+	const routing = `{"provider":{"require_parameters":true},"plugins":[{"id":"context-compression","enabled":false}],"transforms":[],`
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return err
 	}
-	body = append([]byte(`{"provider":{"require_parameters":true},"transforms":[],`), body[1:]...)
+	body = append([]byte(routing), body[1:]...)
 	request.ContentLength = int64(len(body))
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	request.Body, _ = request.GetBody()

@@ -3,8 +3,10 @@ package openaifake
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const bytesPerToken = 4
@@ -15,7 +17,7 @@ func (s *Server) contextTokens() int {
 	switch s.flavour {
 	case Ollama:
 		return 4096
-	case LlamaCpp, VLLM:
+	case LlamaCpp, VLLM, OpenRouter:
 		return 8192
 	}
 	return 128_000
@@ -23,8 +25,42 @@ func (s *Server) contextTokens() int {
 
 // seen returns as much of the prompt as the model gets to read.
 func (s *Server) seen(request Request) string {
-	text := request.Text()
-	return text[max(0, len(text)-s.contextTokens()*bytesPerToken):]
+	text, room := request.Text(), s.contextTokens()*bytesPerToken
+	switch {
+	case len(text) <= room:
+		return text
+	case s.flavour == OpenRouter:
+		return text[:room/2] + text[len(text)-room/2:]
+	}
+	return text[len(text)-room:]
+}
+
+// shortens reports whether a prompt over the context is silently cut to fit.
+func (s *Server) shortens(request Request) bool {
+	for _, plugin := range request.Plugins {
+		if plugin.ID == "context-compression" && plugin.Enabled != nil && !*plugin.Enabled {
+			return false
+		}
+	}
+	return s.flavour == Ollama || s.flavour == OpenRouter
+}
+
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`) })
+
+// names lists what the request calls its schema, its tools and the calls in its history.
+func (r Request) names() (names []string) {
+	if r.ResponseFormat.Type == "json_schema" {
+		names = append(names, r.ResponseFormat.JSONSchema.Name)
+	}
+	for _, offered := range r.Tools {
+		names = append(names, offered.Function.Name)
+	}
+	for _, message := range r.Messages {
+		for _, call := range message.ToolCalls {
+			names = append(names, call.Function.Name)
+		}
+	}
+	return names
 }
 
 type apiError struct {
@@ -55,6 +91,10 @@ func (s *Server) check(r *http.Request, request Request) *apiError {
 		return badRequest("unsupported_parameter", "max_tokens", "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
 	case s.flavour == Reasoning && request.Temperature != nil && *request.Temperature != 1:
 		return badRequest("unsupported_value", "temperature", "Only the default (1) value is supported.")
+	case s.flavour == Reasoning && len(request.Tools) > 0 && request.ReasoningEffort != "none":
+		return badRequest("", "reasoning_effort", "Function tools with reasoning_effort are not supported. Use /v1/responses or set reasoning_effort to 'none'.")
+	case slices.ContainsFunc(request.names(), func(name string) bool { return !validName().MatchString(name) }):
+		return badRequest("invalid_value", "name", "A name must match "+validName().String())
 	case s.flavour == Azure && format.Type == "json_schema" && r.URL.Query().Get("api-version") < "2024-08-01":
 		return badRequest("BadRequest", "", "response_format value as json_schema is enabled only for api versions 2024-08-01-preview and later")
 	case s.flavour == Bare && format.Type != "":
@@ -63,7 +103,7 @@ func (s *Server) check(r *http.Request, request Request) *apiError {
 		return badRequest("", "messages", "The messages must contain the word 'json'.")
 	case format.JSONSchema.Strict && (len(schema.Required) != len(schema.Properties) || schema.AdditionalProperties == nil || *schema.AdditionalProperties):
 		return badRequest("", "response_format", "Invalid schema: every property must be required, and additionalProperties false.")
-	case s.flavour != Ollama && tokens(request.Text()) > s.contextTokens():
+	case !s.shortens(request) && tokens(request.Text()) > s.contextTokens():
 		return badRequest("context_length_exceeded", "messages", "The messages are over this model's maximum context length.")
 	}
 	return checkTurns(request.Messages)

@@ -116,9 +116,9 @@ func (s *Server) completion(request Request, reply Reply) object {
 	}
 	message := object{"role": "assistant", "content": content, "tool_calls": calls, "refusal": reply.Refusal}
 	switch s.flavour {
-	case Ollama, OllamaCloud, OpenRouter:
+	case Ollama, OllamaCloud, OpenRouter, VLLM:
 		message["reasoning"] = thinking
-	case VLLM:
+	case Bare:
 		message["reasoning_content"] = thinking
 	}
 	body := object{"object": "chat.completion", "model": request.Model, "choices": []object{

@@ -23,7 +23,7 @@ type Flavour string
 // The flavours.
 const (
 	OpenAI Flavour = "openai"
-	// Reasoning rejects max_tokens and any temperature but 1.
+	// Reasoning rejects max_tokens, any temperature but 1, and tools unless reasoning_effort is "none".
 	Reasoning Flavour = "reasoning"
 	// Azure serves deployments, and rejects json_schema before version 2024-08-01.
 	Azure Flavour = "azure"
@@ -34,12 +34,13 @@ const (
 	OllamaCloud Flavour = "ollama-cloud"
 	// LlamaCpp puts its thinking in <think> tags in the content.
 	LlamaCpp Flavour = "llama.cpp"
-	// VLLM has its errors at the top of the body, and thinking in reasoning_content.
+	// VLLM has its errors at the top of the body, and thinking in reasoning.
 	VLLM Flavour = "vllm"
 	// OpenRouter reports a provider's errors with status 200, and heeds
-	// response_format only under provider.require_parameters.
+	// response_format only under provider.require_parameters. It cuts the middle
+	// out of a prompt over its context, unless the plugin for that is turned off.
 	OpenRouter Flavour = "openrouter"
-	// Bare rejects every response_format and reports no usage.
+	// Bare rejects every response_format, reports no usage, and has its thinking in reasoning_content.
 	Bare Flavour = "bare"
 )
 
@@ -191,6 +192,10 @@ type Request struct {
 	Tools    []struct{ Function struct{ Name string } }
 	Provider struct {
 		RequireParameters bool `json:"require_parameters"`
+	}
+	Plugins []struct {
+		ID      string
+		Enabled *bool
 	}
 	Body     string `json:"-"`
 	Rejected bool   `json:"-"`
