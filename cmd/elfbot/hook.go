@@ -18,6 +18,7 @@ import (
 	"elfbot/internal/hook"
 	"elfbot/internal/hook/relay"
 	"elfbot/internal/socket"
+	"elfbot/internal/team"
 )
 
 func hookCommand(g *globals) *cobra.Command {
@@ -26,12 +27,12 @@ func hookCommand(g *globals) *cobra.Command {
 	block := func(err error) error { return exitError{status: relay.Block(os.Stderr, err)} }
 	command := &cobra.Command{
 		Use:   "hook AGENT",
-		Short: "Answer a coding agent's pre-tool hook: " + strings.Join(hook.Hosts, ", "),
+		Short: "Answer a coding agent's pre-tool hook: " + strings.Join(team.HookHosts, ", "),
 		Long:  "Answer a coding agent's pre-tool hook, whose JSON is on standard input.\nAny failure is exit status 2, which blocks the call. `elfbot hook install AGENT` sets this up.",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return block(fmt.Errorf("name one agent: %s", strings.Join(hook.Hosts, ", ")))
+				return block(fmt.Errorf("name one agent: %s", strings.Join(team.HookHosts, ", ")))
 			}
 			options.Host = args[0]
 			exchange, err := g.hookDoor(&options, address)

@@ -22,7 +22,7 @@ import (
 func targetCommand(g *globals, use, short string, act func(*config.Config, install.Target) (install.Report, string, error)) *cobra.Command {
 	var dir string
 	command := &cobra.Command{
-		Use: use + " AGENT", Short: short, Args: cobra.ExactArgs(1), ValidArgs: hook.Hosts,
+		Use: use + " AGENT", Short: short, Args: cobra.ExactArgs(1), ValidArgs: team.HookHosts,
 		RunE: func(_ *cobra.Command, args []string) error {
 			c, err := config.Load(g.configPath)
 			if err = errors.Join(hook.CheckHost(args[0]), err); err != nil {

@@ -3,6 +3,8 @@ package hook
 import (
 	"encoding/json"
 	"testing"
+
+	"elfbot/internal/team"
 )
 
 func FuzzEveryEventThatParsesGetsAReply(f *testing.F) {
@@ -15,7 +17,7 @@ func FuzzEveryEventThatParsesGetsAReply(f *testing.F) {
 		f.Add(uint8(host), []byte(event))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, raw []byte) {
-		host, _ := hostNamed(Hosts[int(which)%len(Hosts)])
+		host, _ := hostNamed(team.HookHosts[int(which)%len(team.HookHosts)])
 		event, err := parseEvent(host, raw)
 		if err != nil {
 			return

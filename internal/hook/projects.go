@@ -25,17 +25,18 @@ type Project struct {
 // out of every agent's reach, and writable while no daemon runs.
 type Projects struct{ DataDir string }
 
+func (p Projects) folder() string { return filepath.Join(p.DataDir, "projects") }
+
 func (p Projects) file(host, dir string) string {
-	return filepath.Join(p.DataDir, "projects", fmt.Sprintf("%s-%x.json", host, sha256.Sum256([]byte(dir))))
+	return filepath.Join(p.folder(), fmt.Sprintf("%s-%x.json", host, sha256.Sum256([]byte(dir))))
 }
 
 // Add registers a project.
 func (p Projects) Add(project Project) error {
-	file := p.file(project.Host, project.Dir)
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := os.MkdirAll(p.folder(), 0o700); err != nil {
 		return err
 	}
-	return maybe.WriteFile(file, encode(project), 0o600)
+	return maybe.WriteFile(p.file(project.Host, project.Dir), encode(project), 0o600)
 }
 
 // Remove forgets a project, if it is registered.
@@ -46,16 +47,40 @@ func (p Projects) Remove(host, dir string) error {
 	return nil
 }
 
+// List returns every registered project.
+func (p Projects) List() (projects []Project, err error) {
+	entries, err := os.ReadDir(p.folder())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		file := filepath.Join(p.folder(), entry.Name())
+		project, err := readProject(file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		projects = append(projects, project)
+	}
+	return projects, err
+}
+
 // holding returns the nearest project that is dir or holds it.
 func (p Projects) holding(host, dir string) (project Project, found bool, err error) {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		raw, err := os.ReadFile(p.file(host, dir))
-		if err == nil {
-			err = json.Unmarshal(raw, &project)
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		if project, err = readProject(p.file(host, dir)); !errors.Is(err, fs.ErrNotExist) {
 			return project, err == nil, err
 		}
 	}
 	return project, false, nil
+}
+
+func readProject(file string) (project Project, err error) {
+	raw, err := os.ReadFile(file)
+	if err == nil {
+		err = json.Unmarshal(raw, &project)
+	}
+	return project, err
 }

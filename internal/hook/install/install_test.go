@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"elfbot/internal/hook"
+	"elfbot/internal/team"
 )
 
 var sample = Hook{Elfbot: "/opt/elfbot", Socket: "/data/elfbot.sock"}
@@ -44,7 +45,7 @@ func must(t *testing.T) func(Report, error) Report {
 }
 
 func TestUninstallGivesBackTheSameBytes(t *testing.T) {
-	for _, host := range hook.Hosts {
+	for _, host := range team.HookHosts {
 		_, list := Target{Host: host}.layout()
 		for _, before := range []string{
 			"",
