@@ -383,3 +383,16 @@ func TestAUseCannotTakeAnotherCallsResultByItsID(t *testing.T) {
 		}
 	}
 }
+
+func TestRetryOfAReissuedUseRunsNothingAfterItsReplyIsLost(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{})
+	use := func(id, wait string) string {
+		_, raw := rawRequest(t, bot, testbed.Token, "POST", "/v1/tools/uses?wait="+wait, `{"id":"`+id+`","tool":"Write","args":{"path":"a","content":"a"}}`)
+		return string(raw)
+	}
+	testbed.Contains(t, use("first", "0"), "still pending")
+	bot.Press(bot.NextPrompt(bot.Chat), testbed.Approver, testbed.Yes)
+	testbed.Contains(t, use("reissue", "1m"), "wrote a")
+	testbed.Contains(t, use("reissue", "0"), "wrote a")
+}

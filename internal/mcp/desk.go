@@ -9,6 +9,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"elfbot/internal/hook"
@@ -21,6 +22,8 @@ import (
 type Desk struct {
 	Pipeline *pipeline.Pipeline
 	Hooks    *hook.Service
+	// replying holds each ticket whose result is on its way to the client.
+	replying sync.Map
 }
 
 // Use is one use of a tool.
@@ -43,7 +46,8 @@ func (u Use) patience(wanted time.Duration) time.Duration {
 	return wanted
 }
 
-// Use waits up to patience for a use to end. After an error, a repeat may succeed.
+// Use waits up to patience for a use to end. After an error, a repeat may
+// succeed. ctx must end once the reply has been sent, as an HTTP request's does.
 func (d *Desk) Use(ctx context.Context, agent team.Agent, use Use, patience time.Duration) (reply Reply, err error) {
 	use.ID, use.Session = cmp.Or(use.ID, tool.NewID()), cmp.Or(use.Session, pipeline.DefaultSession)
 	switch use.Tool {
@@ -138,13 +142,15 @@ func (d *Desk) await(ctx context.Context, call tool.Call, held *ticket, patience
 		time.AfterFunc(reissueGrace, func() { d.abandon(call, held) })
 		return Reply{}, ctx.Err()
 	}
-	if err == nil && record.Status.Final() && held != nil {
-		err = d.returnTicket(ctx, held)
-	}
+	var stopped Reply
 	if err == nil && record.Status == tool.Done && call.Tool == (Approval{}).Spec().Name {
-		if stopped, err := d.stopOn(ctx, call.Tool); stopped.Failed || err != nil {
-			return stopped, err
-		}
+		stopped, err = d.stopOn(ctx, call.Tool)
+	}
+	if err == nil && record.Status.Final() && held != nil {
+		d.returnTicketAfter(ctx, held)
+	}
+	if stopped.Failed {
+		return stopped, err
 	}
 	return replyOf(&record), err
 }

@@ -46,13 +46,10 @@ func (d *Desk) serveMCP(w http.ResponseWriter, r api.Request) error {
 	if err != nil {
 		return err
 	}
-	server := front{Use{Session: r.URL.Query().Get("session")}, func(ctx context.Context, use Use) (Reply, error) {
-		// For older protocols the SDK hides that the client has gone, and a
-		// result sent to nobody must not count as delivered.
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(r.Context(), cancel)()
-		return d.Use(ctx, r.Agent, use, use.patience(cmp.Or(patience, DefaultPatience)))
+	server := front{Use{Session: r.URL.Query().Get("session")}, func(_ context.Context, use Use) (Reply, error) {
+		// The SDK's context ends before the reply is sent, and for older
+		// protocols does not end when the client goes.
+		return d.Use(r.Context(), r.Agent, use, use.patience(cmp.Or(patience, DefaultPatience)))
 	}}.server(d.Pipeline.Specs())
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: api.MaxBodyBytes,

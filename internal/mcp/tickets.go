@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -23,7 +24,15 @@ type ticket struct {
 	key string
 }
 
-const tickets store.Table[ticket] = "mcp_tickets"
+const (
+	tickets store.Table[ticket] = "mcp_tickets"
+	// reissues holds, by a use's own id, the earlier call that it was taken to
+	// mean, so that a retry of the use still means it once the ticket is gone.
+	reissues store.Table[ticket] = "mcp_reissues"
+)
+
+// identity tells a ticket from the later ones under its key.
+func (t ticket) identity() string { return t.key + t.ID }
 
 const (
 	// reissueGrace is how long a prompt outlives a request that was broken off.
@@ -40,27 +49,42 @@ func ticketKey(call tool.Call) string {
 
 // takeTicket returns the ticket of the same call if one is out, or else makes one.
 func (d *Desk) takeTicket(ctx context.Context, call tool.Call) (*ticket, error) {
-	var held ticket
-	key := ticketKey(call)
+	held := ticket{key: ticketKey(call)}
 	err := d.Pipeline.Store.Update(ctx, func(tx store.Tx) error {
-		earlier, found, err := tickets.Get(tx, key)
+		earlier, err := d.outstanding(tx, call.Agent, held.key)
 		if err != nil {
 			return err
 		}
-		held = ticket{ID: call.ID, Seen: time.Now(), key: key}
-		if found {
-			record, err := pipeline.Load(tx, pipeline.Key{Agent: call.Agent, ID: earlier.ID})
-			if err != nil && !errors.Is(err, pipeline.ErrNoCall) {
-				return err
-			}
-			// Nobody answered an expired call, so asking again means asking people again.
-			if record.Status != tool.Expired && (!record.Status.Final() || time.Since(earlier.Seen) < ticketLife) {
-				held.ID = earlier.ID
-			}
+		reissueKey := held.key + store.Key(call.ID)
+		meant, _, err := reissues.Get(tx, reissueKey)
+		if err != nil {
+			return err
 		}
-		return tickets.Put(tx, key, held)
+		held.ID, held.Seen = cmp.Or(earlier, meant.ID, call.ID), time.Now()
+		if held.ID != call.ID {
+			err = reissues.Put(tx, reissueKey, held)
+		}
+		return errors.Join(err, tickets.Put(tx, held.key, held))
 	})
 	return &held, err
+}
+
+// outstanding returns the id of the call whose ticket is out under key, if any.
+func (d *Desk) outstanding(r store.Reader, agent, key string) (id string, err error) {
+	out, found, err := tickets.Get(r, key)
+	out.key = key
+	if _, delivered := d.replying.Load(out.identity()); err != nil || !found || delivered {
+		return "", err
+	}
+	record, err := pipeline.Load(r, pipeline.Key{Agent: agent, ID: out.ID})
+	if err != nil && !errors.Is(err, pipeline.ErrNoCall) {
+		return "", err
+	}
+	// Nobody answered an expired call, so asking again means asking people again.
+	if record.Status == tool.Expired || record.Status.Final() && time.Since(out.Seen) >= ticketLife {
+		return "", nil
+	}
+	return out.ID, nil
 }
 
 // withTicket runs change if a ticket is still out.
@@ -92,10 +116,21 @@ func (d *Desk) renewTicket(ctx context.Context, call tool.Call) (held *ticket, e
 	return held, d.withTicket(ctx, held, func(tx store.Tx, _ ticket) error { return tickets.Put(tx, held.key, *held) })
 }
 
-func (d *Desk) returnTicket(ctx context.Context, held *ticket) error {
-	return d.withTicket(ctx, held, func(tx store.Tx, _ ticket) error {
-		tickets.Delete(tx, held.key)
-		return nil
+// returnTicketAfter ends a ticket at once for this process, and in the store
+// only when replied has ended. So a crash before the reply leaves the ticket,
+// and the client's retry runs nothing.
+func (d *Desk) returnTicketAfter(replied context.Context, held *ticket) {
+	d.replying.Store(held.identity(), nil)
+	context.AfterFunc(replied, func() {
+		err := d.withTicket(context.WithoutCancel(replied), held, func(tx store.Tx, _ ticket) error {
+			tickets.Delete(tx, held.key)
+			return nil
+		})
+		if err != nil {
+			d.Pipeline.Log.Debug("cannot record that a result was delivered", "call", held.ID, "error", err)
+			return
+		}
+		d.replying.Delete(held.identity())
 	})
 }
 
@@ -138,16 +173,20 @@ func (d *Desk) Run(ctx context.Context) {
 		case <-tick:
 		}
 		err := d.Pipeline.Store.Update(ctx, func(tx store.Tx) error {
-			rows, err := tickets.List(tx, store.Span{}, 0)
-			for _, row := range rows {
-				if time.Since(row.Value.Seen) > longerThanAnyPrompt {
-					tickets.Delete(tx, row.Key)
-				}
-			}
-			return err
+			return errors.Join(prune(tx, tickets), prune(tx, reissues))
 		})
 		if err != nil && ctx.Err() == nil {
 			d.Pipeline.Log.Warn("cannot prune the tickets of MCP calls", "error", err)
 		}
 	}
+}
+
+func prune(tx store.Tx, table store.Table[ticket]) error {
+	rows, err := table.List(tx, store.Span{}, 0)
+	for _, row := range rows {
+		if time.Since(row.Value.Seen) > longerThanAnyPrompt {
+			table.Delete(tx, row.Key)
+		}
+	}
+	return err
 }
