@@ -130,7 +130,7 @@ func (p *Platform) application(ctx context.Context) (application, error) {
 
 // Typing implements channels.Platform.
 func (p *Platform) Typing(ctx context.Context, chat channels.Chat) error {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, transport.LookupTimeout)
 	defer cancel()
 	return p.request(ctx, call{method: http.MethodPost, path: channelPath(chat) + "/typing"})
 }

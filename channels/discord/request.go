@@ -20,9 +20,6 @@ import (
 )
 
 const (
-	lookupTimeout  = 3 * time.Second
-	requestTimeout = 20 * time.Second
-	uploadTimeout  = 2 * time.Minute
 	// globalBucket holds back every request but those of interactions.
 	globalBucket = "global"
 	// Together these keep to the global limit of 50 requests a second.
@@ -78,7 +75,7 @@ func (p *Platform) request(ctx context.Context, c call) error {
 
 // lookUp reads something that the bot can do without, so it gives up soon.
 func (p *Platform) lookUp(ctx context.Context, path string, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, transport.LookupTimeout)
 	defer cancel()
 	c := call{method: http.MethodGet, path: path, result: result}
 	return p.pacer.Pass(ctx, c.limitKey(), func() error { return p.once(ctx, c) })
@@ -95,9 +92,9 @@ func (p *Platform) once(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	timeout := requestTimeout
+	timeout := transport.RequestTimeout
 	if c.file != nil {
-		timeout = uploadTimeout
+		timeout = transport.UploadTimeout
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -114,7 +114,7 @@ func (l *listener) fetch(ctx context.Context, offset int64, wait time.Duration) 
 	}
 	params.AddNonZero64("offset", offset)
 	var updates []json.RawMessage
-	err := l.once(ctx, call{method: "getUpdates", params: params, result: &updates, timeout: wait + requestTimeout})
+	err := l.once(ctx, call{method: "getUpdates", params: params, result: &updates, timeout: wait + transport.RequestTimeout})
 	return updates, err
 }
 

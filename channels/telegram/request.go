@@ -17,12 +17,6 @@ import (
 	"elfbot/channels/internal/transport"
 )
 
-const (
-	lookupTimeout  = 3 * time.Second
-	requestTimeout = 20 * time.Second
-	uploadTimeout  = 2 * time.Minute
-)
-
 // call is one Bot API request. The library's typed requests lack topics and
 // reply parameters, so parameters go in raw and results are decoded here.
 type call struct {
@@ -78,7 +72,7 @@ func (p *Platform) request(ctx context.Context, chat string, c call) error {
 // once makes a call a single time. Every request passes here, and so does
 // every error, which would otherwise hold the token as part of its URL.
 func (p *Platform) once(ctx context.Context, c call) error {
-	limited, cancel := context.WithTimeout(ctx, cmp.Or(c.timeout, requestTimeout))
+	limited, cancel := context.WithTimeout(ctx, cmp.Or(c.timeout, transport.RequestTimeout))
 	defer cancel()
 	// The library takes no context, so each call gets a client that holds one.
 	api := tgbotapi.BotAPI{Token: p.token, Client: boundClient{limited, p.client}}

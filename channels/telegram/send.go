@@ -23,7 +23,7 @@ func (p *Platform) Send(ctx context.Context, chat channels.Chat, message channel
 	// Telegram refuses an empty file.
 	if file := message.File; file != nil && len(file.Content) > 0 {
 		document := tgbotapi.RequestFile{Name: "document", Data: tgbotapi.FileBytes{Name: transport.FileName(file), Bytes: file.Content}}
-		upload := call{method: "sendDocument", files: []tgbotapi.RequestFile{document}, timeout: uploadTimeout,
+		upload := call{method: "sendDocument", files: []tgbotapi.RequestFile{document}, timeout: transport.UploadTimeout,
 			params: tgbotapi.Params{"disable_notification": "true", "disable_content_type_detection": "true"}}
 		if _, err := p.post(ctx, chat, 0, upload); err != nil {
 			return 0, err

@@ -5,8 +5,17 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"elfbot/tool"
+)
+
+// How long one request may take.
+const (
+	// LookupTimeout is for what the bot can do without.
+	LookupTimeout  = 3 * time.Second
+	RequestTimeout = 20 * time.Second
+	UploadTimeout  = 2 * time.Minute
 )
 
 // ValidateSettings checks the keys that both platforms have. Either may be empty.
