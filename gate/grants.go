@@ -124,41 +124,45 @@ func putGrant(tx store.Tx, grant Grant) error {
 }
 
 // Covers reports whether grants answer a call on these terms, and if so whose.
-// A grant holds only while its authors could answer the call themselves.
 func (g *Gate) Covers(r store.Reader, terms Terms) (why tool.Decision, covered bool, err error) {
 	settings, err := g.directory.GateSettings(r, terms.Channel)
 	if err != nil || settings.needsCode(terms.Risk) {
 		return why, false, err
 	}
-	find := func(kind GrantKind, scope tool.Scope) bool {
-		wanted := terms.covering(kind, scope)
-		var grant Grant
-		grant, covered, err = grants.Get(r, wanted.key())
-		authors := slices.DeleteFunc(grant.Authors, func(author tool.Person) bool {
-			standing, standingErr := g.standing(r, settings, terms, Voter{author, grant.AuthorRoles[author.Key()]})
-			err = errors.Join(err, standingErr)
-			return standing != Counted
-		})
-		covered = covered && err == nil && grant.reach() == wanted.reach() && !grant.expired() &&
-			len(authors) >= settings.quorum(terms.Risk) && (kind == SessionGrant || classWithin(terms.Class, grant.Class))
-		if covered {
-			author := authors[len(authors)-1]
-			why = tool.Decision{
-				Verdict: tool.Allow, Risk: terms.Risk, Layer: tool.LayerGrant, Rule: string(kind) + "_grant",
-				Subject: author.Label(), Detail: grant.ID, User: author,
-			}
+	if terms.Fingerprint != "" && settings.AllowAlways {
+		if why, covered, err = g.granted(r, settings, terms, terms.covering(AlwaysGrant, tool.Scope{})); covered || err != nil {
+			return why, covered, err
 		}
-		return covered
-	}
-	if terms.Fingerprint != "" && settings.AllowAlways && (find(AlwaysGrant, tool.Scope{}) || err != nil) {
-		return why, covered, err
 	}
 	for _, scope := range terms.Scopes {
-		if !find(SessionGrant, scope) {
-			return tool.Decision{}, false, err
+		if why, covered, err = g.granted(r, settings, terms, terms.covering(SessionGrant, scope)); !covered {
+			break
 		}
 	}
-	return why, covered, nil
+	return why, covered, err
+}
+
+// granted reports whether the wanted grant is in force. It holds only while
+// its authors could answer the call themselves.
+func (g *Gate) granted(r store.Reader, settings Settings, terms Terms, wanted Grant) (tool.Decision, bool, error) {
+	grant, found, err := grants.Get(r, wanted.key())
+	if err != nil || !found || grant.reach() != wanted.reach() || grant.expired() ||
+		wanted.Kind == AlwaysGrant && !classWithin(terms.Class, grant.Class) {
+		return tool.Decision{}, false, err
+	}
+	authors := slices.DeleteFunc(grant.Authors, func(author tool.Person) bool {
+		standing, standingErr := g.standing(r, settings, terms, Voter{author, grant.AuthorRoles[author.Key()]})
+		err = errors.Join(err, standingErr)
+		return standing != Counted
+	})
+	if err != nil || len(authors) < settings.quorum(terms.Risk) {
+		return tool.Decision{}, false, err
+	}
+	author := authors[len(authors)-1]
+	return tool.Decision{
+		Verdict: tool.Allow, Risk: terms.Risk, Layer: tool.LayerGrant, Rule: string(wanted.Kind) + "_grant",
+		Subject: author.Label(), Detail: grant.ID, User: author,
+	}, true, nil
 }
 
 // classWithin keeps apart approvals of measured and of unmeasured effects.

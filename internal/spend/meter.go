@@ -79,7 +79,7 @@ func (m *Meter) Configure(settings Settings, dailyCents int) {
 // Admit implements llm.Meter. It refuses while the store is away, since nothing could be counted.
 func (m *Meter) Admit(ctx context.Context) error {
 	var day Day
-	err := m.save(ctx, usage{})
+	err := m.save(ctx)
 	if err == nil {
 		err = m.db.View(ctx, func(r store.Reader) (err error) {
 			day, err = Today(r)
@@ -105,27 +105,32 @@ func (m *Meter) Spent(ctx context.Context, model string, promptTokens, completio
 	if price, priced := m.limits.Load().Prices[model]; priced {
 		used = usage{cents: price.cents(promptTokens, completionTokens)}
 	}
-	if err := m.save(ctx, used); err != nil {
+	m.keep(used)
+	if err := m.save(ctx); err != nil {
 		m.log.Warn("cannot record what a model used; it is added before the next request", "error", err)
 	}
 }
 
 // Close makes a last attempt to record what the store has not taken.
-func (m *Meter) Close() error { return m.save(context.Background(), usage{}) }
+func (m *Meter) Close() error { return m.save(context.Background()) }
 
-// swap adds to what is unsaved, and with take hands all of that to the caller.
-func (m *Meter) swap(more usage, take bool) usage {
+func (m *Meter) keep(more usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	sum := usage{m.unsaved.cents + more.cents, m.unsaved.tokens + more.tokens}
-	if m.unsaved = sum; take {
-		m.unsaved = usage{}
-	}
-	return sum
+	m.unsaved = usage{m.unsaved.cents + more.cents, m.unsaved.tokens + more.tokens}
 }
 
-func (m *Meter) save(ctx context.Context, used usage) error {
-	if used = m.swap(used, true); used == (usage{}) {
+func (m *Meter) takeUnsaved() (taken usage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	taken, m.unsaved = m.unsaved, usage{}
+	return taken
+}
+
+// save records what is unsaved, or keeps it for the next attempt.
+func (m *Meter) save(ctx context.Context) error {
+	used := m.takeUnsaved()
+	if used == (usage{}) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -142,7 +147,7 @@ func (m *Meter) save(ctx context.Context, used usage) error {
 		return errors.Join(err, days.Put(tx, dayKey, day))
 	})
 	if err != nil {
-		m.swap(used, false)
+		m.keep(used)
 	}
 	return err
 }

@@ -10,38 +10,8 @@ import (
 	"sync/atomic"
 
 	"elfbot/gate"
-	"elfbot/internal/judge"
 	"elfbot/store"
-	"elfbot/tool"
 )
-
-// Setup is what the config says of all channels.
-type Setup struct {
-	// Channels is in the order of the config, and includes Paired.
-	Channels []Settings
-	Agents   []Agent
-	// Default is the channel that the config names as the default, if it does.
-	Default string
-	// Connected lists the platforms that have a token.
-	Connected []string
-	// WorkspaceRoots holds the other projects that hooked agents may work in.
-	WorkspaceRoots []string
-	// Host holds what every judge needs to know of this machine.
-	Host judge.Settings
-	// Global lists the keys that the config sets for all channels, such as "gate.timeout".
-	Global []string
-}
-
-// Platforms lists the platforms to listen on.
-func (s *Setup) Platforms() []string {
-	onTerminal := func(address Address) bool { return address.Platform == Terminal }
-	if len(s.Connected) == 0 || slices.ContainsFunc(s.Channels, func(c Settings) bool {
-		return onTerminal(c.Address) || slices.ContainsFunc(c.PromptTo, onTerminal)
-	}) {
-		return append(slices.Clip(s.Connected), Terminal)
-	}
-	return s.Connected
-}
 
 // ErrNoChannel is returned for a name that the config does not have.
 var ErrNoChannel = errors.New("no such channel")
@@ -228,56 +198,4 @@ func (d *Directory) Move(tx store.Tx, from gate.Place, newID string) ([]string, 
 		return nil, nil
 	}
 	return names, chats.Put(tx, store.Key(from.Platform, newID), names)
-}
-
-// GateSettings implements gate.Directory. A channel that has left the config
-// keeps the defaults, so that its prompts can still close.
-func (d *Directory) GateSettings(_ store.Reader, name string) (gate.Settings, error) {
-	if settings := d.current.Load().byName[name]; settings != nil {
-		return settings.Gate, nil
-	}
-	return gate.DefaultSettings(), nil
-}
-
-// Places implements gate.Directory.
-func (d *Directory) Places(r store.Reader, name string, asked gate.Place) ([]gate.Place, error) {
-	channel, err := d.Channel(r, name)
-	if errors.Is(err, ErrNoChannel) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return channel.PlacesFor(&asked), nil
-}
-
-// MayApprove implements gate.Directory.
-func (d *Directory) MayApprove(r store.Reader, name string, voter gate.Voter) (bool, error) {
-	channel, err := d.Channel(r, name)
-	if errors.Is(err, ErrNoChannel) {
-		return false, nil
-	}
-	return err == nil && channel.RoleOf(voter) >= Approver, err
-}
-
-// MayRequest implements gate.Directory.
-func (d *Directory) MayRequest(r store.Reader, name string, person tool.Person) (bool, error) {
-	channel, err := d.Channel(r, name)
-	if errors.Is(err, ErrNoChannel) {
-		return false, nil
-	}
-	return err == nil && channel.mayBeMember(person), err
-}
-
-// ResumeNeedsCode reports whether lifting the emergency stop takes a one-time
-// code. There is one stop for all channels, so the strictest of them decides.
-func (s *Setup) ResumeNeedsCode() bool {
-	return slices.ContainsFunc(s.Channels, func(c Settings) bool { return slices.Contains(c.Gate.RequireCode, gate.Resuming) })
-}
-
-// DailyCents is what language models may cost in a day. All channels share
-// the models, so the lowest of their limits holds.
-func (s *Setup) DailyCents() int {
-	byLimit := func(a, b Settings) int { return a.Autonomy.MaxCostPerDayCents - b.Autonomy.MaxCostPerDayCents }
-	return slices.MinFunc(s.Channels, byLimit).Autonomy.MaxCostPerDayCents
 }

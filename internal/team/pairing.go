@@ -2,8 +2,6 @@ package team
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 	"time"
 
@@ -20,9 +18,7 @@ const pairingCodes store.Table[time.Time] = "pairing_codes"
 
 // codeHash forgives case, hyphens, and the digits that look like a code's letters.
 func codeHash(code string) string {
-	typed := strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B").Replace(strings.ToUpper(code))
-	sum := sha256.Sum256([]byte(typed))
-	return hex.EncodeToString(sum[:])
+	return tokenHash(strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B").Replace(strings.ToUpper(code)))
 }
 
 // NewPairingCode makes a code that /pair will take once.

@@ -1,0 +1,49 @@
+package team
+
+import (
+	"slices"
+
+	"elfbot/gate"
+	"elfbot/internal/judge"
+)
+
+// Setup is what the config says of all channels.
+type Setup struct {
+	// Channels is in the order of the config, and includes Paired.
+	Channels []Settings
+	Agents   []Agent
+	// Default is the channel that the config names as the default, if it does.
+	Default string
+	// Connected lists the platforms that have a token.
+	Connected []string
+	// WorkspaceRoots holds the other projects that hooked agents may work in.
+	WorkspaceRoots []string
+	// Host holds what every judge needs to know of this machine.
+	Host judge.Settings
+	// Global lists the keys that the config sets for all channels, such as "gate.timeout".
+	Global []string
+}
+
+// Platforms lists the platforms to listen on.
+func (s *Setup) Platforms() []string {
+	onTerminal := func(address Address) bool { return address.Platform == Terminal }
+	if len(s.Connected) == 0 || slices.ContainsFunc(s.Channels, func(c Settings) bool {
+		return onTerminal(c.Address) || slices.ContainsFunc(c.PromptTo, onTerminal)
+	}) {
+		return append(slices.Clip(s.Connected), Terminal)
+	}
+	return s.Connected
+}
+
+// ResumeNeedsCode reports whether lifting the emergency stop takes a one-time
+// code. There is one stop for all channels, so the strictest of them decides.
+func (s *Setup) ResumeNeedsCode() bool {
+	return slices.ContainsFunc(s.Channels, func(c Settings) bool { return slices.Contains(c.Gate.RequireCode, gate.Resuming) })
+}
+
+// DailyCents is what language models may cost in a day. All channels share
+// the models, so the lowest of their limits holds.
+func (s *Setup) DailyCents() int {
+	byLimit := func(a, b Settings) int { return a.Autonomy.MaxCostPerDayCents - b.Autonomy.MaxCostPerDayCents }
+	return slices.MinFunc(s.Channels, byLimit).Autonomy.MaxCostPerDayCents
+}
