@@ -105,7 +105,7 @@ if role == 'write' then
   apply('ZREM', index)
   if topics ~= '' then
     local mark = me .. attempt
-    local before = redis.call('GETSET', signalled, mark) or ''
+    local before = redis.call('SET', signalled, mark, 'GET') or ''
     redis.call('PUBLISH', channel, before .. ' ' .. mark .. ' ' .. topics)
   end
 end

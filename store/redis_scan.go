@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// lexRange is a range of the index, in the notation of ZRANGEBYLEX.
+// lexRange is a range of the index, in the notation of ZRANGE BYLEX.
 type lexRange struct {
 	low, high string
 	reverse   bool
@@ -28,14 +28,14 @@ func (l lexRange) through(field string) lexRange {
 
 // walk visits a range in pages, which grow because most scans stop early.
 func (b *redisBackend) walk(ctx context.Context, keys []string, writer string, span lexRange, visit func([]cell) bool) error {
-	command, start, stop := "ZRANGEBYLEX", span.low, span.high
+	start, stop := span.low, span.high
 	if span.reverse {
-		command, start, stop = "ZREVRANGEBYLEX", stop, start
+		start, stop = stop, start
 	}
 	for limit := firstPage; ; limit = min(4*limit, lastPage) {
 		var reply []any
 		err := b.client.do(ctx, func(ctx context.Context, primary *redis.Client) (err error) {
-			reply, err = b.scanScript.Run(ctx, primary, keys, command, start, stop, limit, writer, turnMillis).Slice()
+			reply, err = b.scanScript.Run(ctx, primary, keys, span.reverse, start, stop, limit, writer, turnMillis).Slice()
 			return err
 		})
 		if err != nil {

@@ -1,12 +1,16 @@
 -- Returns one page of a range: whether more may follow, then keys and values in turn.
 local values, index, turn = unpack(KEYS)
-local command, start, stop, limit, me, turn_ms = unpack(ARGV)
+local reverse, start, stop, limit, me, turn_ms = unpack(ARGV)
 local PAGE_BYTES = 4194304
 
 if me ~= '' and redis.call('GET', turn) == me then
   redis.call('PEXPIRE', turn, turn_ms)
 end
-local keys = redis.call(command, index, start, stop, 'LIMIT', 0, limit)
+local range = {'ZRANGE', index, start, stop, 'BYLEX', 'LIMIT', 0, limit}
+if reverse == '1' then
+  range[#range + 1] = 'REV'
+end
+local keys = redis.call(unpack(range))
 local page, bytes = {#keys == tonumber(limit) and 1 or 0}, 0
 for _, key in ipairs(keys) do
   if bytes > PAGE_BYTES then
