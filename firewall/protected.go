@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/nested"
 	"elfbot/tool"
 )
 
@@ -107,7 +108,7 @@ func (f *Firewall) builtinShield(name string, start int) shield {
 			case !more && startupFile(parent, component):
 				found = shield{level: tool.WriteProtected, rule: ruleStartupFile}
 			case component == ".git" && !more && !f.isDir(here),
-				component == ".git" && steersGit(strings.ToLower(rest)),
+				component == ".git" && nested.SteersGit(strings.ToLower(rest)),
 				hookSettings(parent, component, rest):
 				found = shield{level: tool.WriteProtected, rule: ruleHookSettings}
 			}
@@ -204,30 +205,6 @@ func startupFile(parent, name string) bool {
 		return true
 	}
 	return parent == ".config" && name == "git"
-}
-
-// steersGit reports whether a path inside .git holds hooks or config, or tells
-// git where to find them.
-func steersGit(rest string) bool {
-	first, below, _ := strings.Cut(rest, "/")
-	if first != "modules" && first != "worktrees" {
-		return gitControlFile(first)
-	}
-	// A submodule's name may hold slashes, so its files can be at any depth.
-	_, below, _ = strings.Cut(below, "/")
-	for name := range strings.SplitSeq(below, "/") {
-		if name == "refs" || name == "logs" || name == "objects" {
-			return false
-		}
-		if gitControlFile(name) {
-			return true
-		}
-	}
-	return false
-}
-
-func gitControlFile(name string) bool {
-	return name == "hooks" || name == "config" || name == "config.worktree" || name == "commondir" || name == "gitdir"
 }
 
 // hookSettings knows the files through which an agent could drop the gate.

@@ -21,9 +21,6 @@ func Blank(size int64) string { return strings.Repeat("\n", int(size)) }
 // IsBlank reports whether text may be a copy of a Blank.
 func IsBlank(text string) bool { return text != "" && strings.Trim(text, "\n") == "" }
 
-// InGit reports whether a path with slashes is a .git, or lies in one.
-func InGit(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
-
 // Protection says how far an absolute path is protected.
 type Protection func(path string) tool.Protection
 

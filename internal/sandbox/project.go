@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -76,22 +75,8 @@ func protection(guard Guard, path string) tool.Protection {
 	if guard != nil {
 		answer = guard.Protection(path)
 	}
-	if _, inside, found := strings.Cut(filepath.ToSlash(path), "/.git/"); found && steersGit(strings.Split(inside, "/")) {
+	if _, inside, found := strings.Cut(filepath.ToSlash(path), "/.git/"); found && nested.SteersGit(inside) {
 		return max(answer, tool.WriteProtected)
 	}
 	return answer
-}
-
-// steersGit takes the parts of a path inside a .git directory.
-func steersGit(parts []string) bool {
-	if len(parts) > 2 && (parts[0] == "modules" || parts[0] == "worktrees") {
-		// A submodule's name may have any number of parts; a branch may be named config.
-		for i := 2; i < len(parts) && !slices.Contains([]string{"refs", "logs"}, parts[i-1]); i++ {
-			if steersGit(parts[i:]) {
-				return true
-			}
-		}
-		return false
-	}
-	return parts[0] == "hooks" || len(parts) == 1 && slices.Contains([]string{"config", "config.worktree", "commondir"}, parts[0])
 }

@@ -1,0 +1,30 @@
+package nested
+
+import "strings"
+
+// InGit reports whether a path with slashes is a .git, or lies in one.
+func InGit(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
+
+// SteersGit reports whether a path inside a .git holds hooks or config, or
+// tells git where to find them.
+func SteersGit(path string) bool {
+	first, below, _ := strings.Cut(path, "/")
+	if first != "modules" && first != "worktrees" {
+		return gitControlFile(first)
+	}
+	// A submodule's name may hold slashes, so its files can be at any depth.
+	previous, below, _ := strings.Cut(below, "/")
+	for name := range strings.SplitSeq(below, "/") {
+		if previous == "refs" && (name == "heads" || name == "remotes" || name == "tags") {
+			return false // a branch may have any name
+		}
+		if previous = name; gitControlFile(name) {
+			return true
+		}
+	}
+	return false
+}
+
+func gitControlFile(name string) bool {
+	return name == "hooks" || name == "config" || name == "config.worktree" || name == "commondir" || name == "gitdir"
+}
