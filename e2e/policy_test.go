@@ -27,7 +27,7 @@ func TestEachPolicySettingChangesALiveCall(t *testing.T) {
 	t.Parallel()
 	const ask, denied, allowed, done = tool.Pending, tool.Denied, tool.Allowed, tool.Done
 	decide := func(command string) client.Request { return decideOnly(client.Bash(command)) }
-	fetch := client.Request{Tool: "WebSearch", Args: json.RawMessage(`{"query": "x"}`)}
+	foreign := func(name, args string) client.Request { return client.Request{Tool: name, Args: json.RawMessage(args)} }
 	for _, test := range []struct {
 		setting       string
 		request       client.Request
@@ -48,7 +48,10 @@ func TestEachPolicySettingChangesALiveCall(t *testing.T) {
 		{`autonomy.shell_syntax = "strict"`, client.Bash("echo $(ls)"), done, denied},
 		{`autonomy.block_high_risk_commands = false`, decide("sudo ls"), denied, ask},
 		{`autonomy.require_approval_for_medium_risk = false`, decide("git commit -m x"), ask, allowed},
-		{`autonomy.auto_approve = ["WebSearch"]`, fetch, ask, allowed},
+		{`autonomy.auto_approve = ["WebFetch"]`, foreign("WebFetch", `{"url": "https://example.com"}`), ask, allowed},
+		{`autonomy.auto_approve = ["Agent"]`, foreign("calculator", `{"expression": "1+1"}`), allowed, allowed},
+		{`autonomy.auto_approve = ["image_info"]`, foreign("image_info", `{"path": "~/.ssh/id_rsa"}`), denied, denied},
+		{`autonomy.always_ask = ["WebSearch"]`, foreign("WebSearch", `{"query": "x"}`), allowed, ask},
 		{`autonomy.always_ask = ["Read"]`, client.NewRequest(tool.Read, tool.Args{Path: "a"}), done, ask},
 		{`autonomy.allowed_roots = ["/srv/data"]`, decide("cat /srv/data/a"), denied, allowed},
 		{`autonomy.workspace_only = false`, decide("cat /srv/data/a"), denied, allowed},

@@ -48,6 +48,9 @@ func (p *Policy) names(list []string, part *tool.Part) bool {
 	return false
 }
 
+// harmlessTools is always part of auto_approve. A search, unlike a fetch, reaches no host of the agent's choosing.
+var harmlessTools = []string{"WebSearch", "web_search_tool", "calculator", "image_info", "weather"}
+
 // toolAlias gives the other name by which a list may know a tool.
 func toolAlias(name string) string {
 	switch name {

@@ -163,7 +163,7 @@ func (h *hearing) applyToolRules(ruling *tool.Ruling) {
 		return
 	case alwaysAsk:
 		insist(ruling.Risk, ruleAlwaysAsk)
-	case listsTool(h.settings.AutoApprove, name):
+	case listsTool(h.settings.AutoApprove, name), listsTool(harmlessTools, name):
 		lift(ruling, func(d *tool.Decision) bool {
 			if d.Layer != tool.LayerPolicy || d.Risk >= tool.RiskHigh {
 				return false

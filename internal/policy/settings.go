@@ -91,7 +91,7 @@ func (s Settings) Validate() error {
 		each("allowed_commands", s.AllowedCommands, ValidCommand, `a program; write a name like "git", a path like "/usr/bin/git", or "*", with no arguments`),
 		each("forbidden_paths", s.ForbiddenPaths, validPath, `a plain path; write one like "/srv/data" or "~/notes", and put patterns in firewall.deny_paths`),
 		each("allowed_roots", s.AllowedRoots, validPath, `a plain path; write one like "/srv/data", "~/projects" or "../shared"`),
-		each("auto_approve", s.AutoApprove, validTool, `a tool name; write one like "WebSearch" or "mcp__docs__*"`),
+		each("auto_approve", s.AutoApprove, validTool, `a tool name; write one like "WebFetch" or "mcp__docs__*"`),
 		each("always_ask", s.AlwaysAsk, validTool, `a tool name; write one like "Bash" or "mcp__github__*"`),
 	} {
 		if err != nil {
