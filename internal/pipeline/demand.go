@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"slices"
+	"strings"
 
 	"elfbot/internal/promote"
 	"elfbot/tool"
@@ -57,7 +58,11 @@ func (t *trip) demandOf(record *Record) demand {
 }
 
 func touchesProtected(path string) tool.Decision {
-	return tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: path}
+	why := tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: path}
+	if strings.HasSuffix("/"+path, "/.git") || strings.Contains(path, ".git/worktrees/") || strings.Contains(path, ".git/modules/") {
+		why.Rule = "links_repository"
+	}
+	return why
 }
 
 func (t *trip) withEffects(need demand, change *Change) demand {
