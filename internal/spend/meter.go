@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,14 +15,15 @@ import (
 	"elfbot/store"
 )
 
-// The settings that hold the two limits.
+// The settings that hold the limits.
 const (
 	centsSetting  = "max_cost_per_day_cents"
+	monthSetting  = "max_cost_per_month_cents"
 	tokensSetting = "max_unpriced_tokens_per_day"
 )
 
 // ErrSpent is wrapped by the error of a request that the budget refuses.
-var ErrSpent = errors.New("today's budget for language models is used up")
+var ErrSpent = errors.New("the budget for language models is used up")
 
 // Day is what the models have used since midnight UTC.
 type Day struct {
@@ -28,6 +31,8 @@ type Day struct {
 	Cents budget.Meter `json:"cents"`
 	// Tokens counts only the models that have no price.
 	Tokens budget.Meter `json:"tokens"`
+	// MonthCents is Cents since the first of the month.
+	MonthCents budget.Meter `json:"month_cents"`
 }
 
 const days store.Table[Day] = "spend"
@@ -39,7 +44,10 @@ func Today(r store.Reader) (Day, error) {
 	day, _, err := days.Get(r, dayKey)
 	// A replica whose clock is behind must not start the day afresh.
 	if date := time.Now().UTC().Format(time.DateOnly); day.Date < date {
-		day = Day{Date: date}
+		last := day
+		if day = (Day{Date: date}); strings.HasPrefix(last.Date, date[:len("2006-01")]) {
+			day.MonthCents = last.MonthCents
+		}
 	}
 	return day, err
 }
@@ -64,7 +72,7 @@ type limits struct {
 
 type usage struct{ cents, tokens float64 }
 
-// NewMeter returns a meter that calls warn once a day for each limit that is nearly reached.
+// NewMeter returns a meter that calls warn when a limit is first nearly reached.
 func NewMeter(db store.Store, settings Settings, dailyCents int, warn func(store.Tx, budget.Warning) error, log *slog.Logger) *Meter {
 	m := &Meter{db: db, warn: warn, log: log}
 	m.Configure(settings, dailyCents)
@@ -86,14 +94,16 @@ func (m *Meter) Admit(ctx context.Context) error {
 			return err
 		})
 	}
-	const remedy = "%w (%s = %d); it starts afresh at midnight UTC"
+	const remedy = "%w (%s = %d); it starts afresh %s UTC"
 	switch now := m.limits.Load(); {
 	case err != nil:
 		return fmt.Errorf("cannot check the budget for language models: %w", err)
+	case now.MaxCentsPerMonth > 0 && day.MonthCents.Used >= float64(now.MaxCentsPerMonth):
+		return fmt.Errorf(remedy, ErrSpent, monthSetting, now.MaxCentsPerMonth, "on the first of the month,")
 	case day.Cents.Used >= float64(now.cents):
-		return fmt.Errorf(remedy, ErrSpent, centsSetting, now.cents)
+		return fmt.Errorf(remedy, ErrSpent, centsSetting, now.cents, "at midnight")
 	case day.Tokens.Used >= float64(now.MaxTokensPerDay):
-		return fmt.Errorf(remedy, ErrSpent, tokensSetting, now.MaxTokensPerDay)
+		return fmt.Errorf(remedy, ErrSpent, tokensSetting, now.MaxTokensPerDay, "at midnight")
 	}
 	return nil
 }
@@ -138,9 +148,10 @@ func (m *Meter) save(ctx context.Context) error {
 	now := m.limits.Load()
 	err := m.db.Update(ctx, func(tx store.Tx) error {
 		day, err := Today(tx)
-		warnings := append(
+		warnings := slices.Concat(
 			day.Cents.Add(centsSetting, used.cents, float64(now.cents)),
-			day.Tokens.Add(tokensSetting, used.tokens, float64(now.MaxTokensPerDay))...)
+			day.MonthCents.Add(monthSetting, used.cents, float64(now.MaxCentsPerMonth)),
+			day.Tokens.Add(tokensSetting, used.tokens, float64(now.MaxTokensPerDay)))
 		for _, warning := range warnings {
 			err = errors.Join(err, m.warn(tx, warning))
 		}

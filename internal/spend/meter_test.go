@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,6 +62,31 @@ func TestADayOfSpending(t *testing.T) {
 		expect(nil, 1)
 		meter.Spent(ctx, "unpriced", 600, 400)
 		expect(ErrSpent, 2)
+	})
+}
+
+func TestAMonthOfSpending(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const day = 24 * time.Hour
+		settings := Settings{MaxTokensPerDay: 1, MaxCentsPerMonth: 150, Prices: map[string]Price{"paid": {new(1.0), new(1.0)}}}
+		var warned []string
+		meter := NewMeter(storetest.Embedded(t), settings, 100, func(_ store.Tx, warning budget.Warning) error {
+			warned = append(warned, warning.Limit)
+			return nil
+		}, slog.New(slog.DiscardHandler))
+		// The bubble's clock starts on 1 January.
+		for date := 1; date <= 32; date++ {
+			err := meter.Admit(t.Context())
+			if refused := date > 3 && date < 32; errors.Is(err, ErrSpent) != refused {
+				t.Fatalf("day %d: %v", date, err)
+			} else if !refused {
+				meter.Spent(t.Context(), "paid", 500_000, 0)
+			}
+			time.Sleep(day)
+		}
+		if !slices.Equal(warned, []string{monthSetting}) {
+			t.Errorf("warned of %q", warned)
+		}
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package spend holds language models to a daily budget.
+// Package spend holds language models to a budget.
 package spend
 
 import (
@@ -7,13 +7,15 @@ import (
 	"elfbot/tool"
 )
 
-// Settings is the [spend] section of the config. The limit in money is
+// Settings is the [spend] section of the config. The daily limit in money is
 // max_cost_per_day_cents, in [autonomy].
 type Settings struct {
 	// Prices is keyed by a model's name, as the config gives it.
 	Prices map[string]Price `toml:"prices"`
 	// MaxTokensPerDay caps the models that have no price, together.
 	MaxTokensPerDay int64 `toml:"max_unpriced_tokens_per_day"`
+	// MaxCentsPerMonth is 0 for no limit.
+	MaxCentsPerMonth int64 `toml:"max_cost_per_month_cents"`
 }
 
 // Price is in US dollars for a million tokens. Both must be given, so that a
@@ -30,6 +32,9 @@ func DefaultSettings() Settings { return Settings{MaxTokensPerDay: 2_000_000} }
 func (s Settings) Validate() error {
 	if s.MaxTokensPerDay < 1 {
 		return tool.BadField("max_unpriced_tokens_per_day", "must be 1 or more")
+	}
+	if s.MaxCentsPerMonth < 0 {
+		return tool.BadField(monthSetting, "is negative; write 0 for no limit")
 	}
 	valid := func(dollars *float64) bool { return dollars != nil && *dollars >= 0 && !math.IsInf(*dollars, 0) }
 	for model, price := range s.Prices {
