@@ -53,7 +53,7 @@ func hookInstallCommand(g *globals) *cobra.Command {
 	command := targetCommand(g, "install", "Put a coding agent behind elfbot in this project", func(c *config.Config, target install.Target) (report install.Report, _ string, err error) {
 		target.Personal, wanted.URL, wanted.Socket = personal, os.Getenv("ELFBOT_URL"), socket.Path(c.DataDir)
 		switch {
-		case personal && target.Host != hook.ClaudeCode:
+		case personal && target.Host != team.ClaudeCode:
 			err = tool.BadField("--local", "only claude-code has personal settings")
 		case channel != "" && wanted.URL != "":
 			err = tool.BadField("--channel", "with ELFBOT_URL set, the token decides the channel")

@@ -9,14 +9,6 @@ import (
 	"elfbot/tool"
 )
 
-// The members of team.HookHosts, by the names that the command line and the prompts use.
-const (
-	ClaudeCode = "claude-code"
-	Codex      = "codex"
-	Gemini     = "gemini"
-	Cursor     = "cursor"
-)
-
 // host is what differs between the hosts.
 type host interface {
 	// eventName is the one event that elfbot answers.
@@ -31,13 +23,13 @@ type host interface {
 
 func hostNamed(name string) (host, error) {
 	switch name {
-	case ClaudeCode:
+	case team.ClaudeCode:
 		return claudeCode{}, nil
-	case Codex:
+	case team.Codex:
 		return codex{}, nil
-	case Gemini:
+	case team.Gemini:
 		return gemini{}, nil
-	case Cursor:
+	case team.Cursor:
 		return cursor{}, nil
 	}
 	return nil, tool.BadField("agent", "%q is not one of %s", name, strings.Join(team.HookHosts, ", "))

@@ -22,8 +22,16 @@ const (
 	AssistantAgent = "assistant"
 )
 
-// HookHosts are the agents whose calls come through a hook on the socket.
-var HookHosts = []string{"claude-code", "codex", "gemini", "cursor"}
+// The agents whose calls come through a hook on the socket.
+const (
+	ClaudeCode = "claude-code"
+	Codex      = "codex"
+	Gemini     = "gemini"
+	Cursor     = "cursor"
+)
+
+// HookHosts lists those agents.
+var HookHosts = []string{ClaudeCode, Codex, Gemini, Cursor}
 
 // HookedAgent is the agent of the calls that a host's hook makes with another agent's token.
 func HookedAgent(host, agent string) string { return host + "@" + agent }

@@ -9,7 +9,7 @@ import (
 	"github.com/BurntSushi/toml"
 	"mvdan.cc/sh/v3/shell"
 
-	"elfbot/internal/hook"
+	"elfbot/internal/team"
 )
 
 // ErrUntrustedProject is returned by Inspect for a hook that Codex will run only once its project is trusted.
@@ -41,7 +41,7 @@ func (t Target) Inspect(socket string) (file string, err error) {
 	}
 	entry := holder.get(t.find(holder))
 	made := handler{Type: entry.Get("type").Str, Command: entry.Get("command").Str, Timeout: entry.Get("timeout").Int()}
-	if err := checkCommand(made.Command, socket); err != nil || t.Host != hook.Codex {
+	if err := checkCommand(made.Command, socket); err != nil || t.Host != team.Codex {
 		return file, err
 	}
 	return file, t.checkTrust(holder, made)

@@ -18,6 +18,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"elfbot/internal/hook"
+	"elfbot/internal/team"
 )
 
 // hostTimeout outlasts any prompt: the gate's own timeout is what ends a wait.
@@ -58,11 +59,11 @@ type handler struct {
 func (t Target) layout() (file string, list path) {
 	file, event := ".claude/settings.json", "PreToolUse"
 	switch {
-	case t.Host == hook.Codex:
+	case t.Host == team.Codex:
 		file = ".codex/hooks.json"
-	case t.Host == hook.Gemini:
+	case t.Host == team.Gemini:
 		file, event = ".gemini/settings.json", "BeforeTool"
-	case t.Host == hook.Cursor:
+	case t.Host == team.Cursor:
 		file, event = ".cursor/hooks.json", "preToolUse"
 	case t.Personal:
 		file = ".claude/settings.local.json"
@@ -91,9 +92,9 @@ func (t Target) handler(h Hook) handler {
 	// The shell turns a hook that is missing, or was killed, into a refusal.
 	made := handler{Type: "command", Command: hook.Quote(words...) + " || exit 2", Timeout: int64(hostTimeout.Seconds())}
 	switch t.Host {
-	case hook.Gemini:
+	case team.Gemini:
 		made.Timeout = hostTimeout.Milliseconds()
-	case hook.Cursor:
+	case team.Cursor:
 		made.Type, made.FailClosed = "", true
 	}
 	return made
@@ -136,13 +137,13 @@ func (t Target) Install(h Hook) (Report, error) {
 		report.Notes = append(report.Notes, "These settings switch all hooks off, so nothing is gated until you remove that key.")
 	}
 	switch t.Host {
-	case hook.ClaudeCode:
+	case team.ClaudeCode:
 		// A hook in both files would ask twice.
 		t.Personal = !t.Personal
 		_, err = t.takeOut()
-	case hook.Codex:
+	case team.Codex:
 		report.Notes = append(report.Notes, t.trust(installed, made)...)
-	case hook.Gemini:
+	case team.Gemini:
 		report.Notes = append(report.Notes, "Gemini CLI runs a project's hooks only in a folder that you trust. It also asks for itself, unless started with --approval-mode yolo.")
 	}
 	return report, err
@@ -157,7 +158,7 @@ func (t Target) merge(s settings, made handler) (_ settings, err error) {
 	if at := t.find(s); at != nil {
 		return s.replace(at, entry), nil
 	}
-	if t.Host != hook.Cursor {
+	if t.Host != team.Cursor {
 		// A group without a matcher takes every tool.
 		entry = encode(map[string][]handler{"hooks": {made}})
 	} else if !s.get(path{"version"}).Exists() {
@@ -174,13 +175,13 @@ func (t Target) merge(s settings, made handler) (_ settings, err error) {
 
 // Uninstall removes the hook, and whatever held only that.
 func (t Target) Uninstall() (Report, error) {
-	if t.Host == hook.Codex {
+	if t.Host == team.Codex {
 		if err := t.distrust(); err != nil {
 			return Report{}, err
 		}
 	}
 	report, err := t.takeOut()
-	if t.Host == hook.ClaudeCode && err == nil && !report.Changed {
+	if t.Host == team.ClaudeCode && err == nil && !report.Changed {
 		t.Personal = !t.Personal
 		if other, err := t.takeOut(); other.Changed || err != nil {
 			return other, err

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"elfbot/internal/hook"
 	"elfbot/internal/team"
 )
 
@@ -81,7 +80,7 @@ func TestUninstallKeepsWhatWasAddedSince(t *testing.T) {
 		wrap(`{"matcher": ".*", "hooks": [` + ours + `]}, {"hooks": [` + theirs + `]}`): wrap(`{"hooks": [` + theirs + `]}`),
 		`{"hooks": {"BeforeTool": [{"hooks": [` + ours + `]}]}, "a": 1}`:                `{"a": 1}`,
 	} {
-		target, file := newTarget(t, hook.Gemini, before)
+		target, file := newTarget(t, team.Gemini, before)
 		if must(t)(target.Uninstall()); content(file) != want {
 			t.Errorf("%s became %s", before, content(file))
 		}
@@ -91,7 +90,7 @@ func TestUninstallKeepsWhatWasAddedSince(t *testing.T) {
 func TestWrongSettingsAreLeftAlone(t *testing.T) {
 	for _, before := range []string{`{"a":`, `[]`, `{"hooks": []}`, `{"hooks": {"PreToolUse": "x"}}`, `{"hooks": null}`, `// only this`,
 		`{"hooks": {}, "hooks": {}}`, `{"hooks": {"PreToolUse": [], "PreToolUse": []}}`} {
-		target, file := newTarget(t, hook.ClaudeCode, before)
+		target, file := newTarget(t, team.ClaudeCode, before)
 		if _, err := target.Install(sample); err == nil || !strings.Contains(err.Error(), file) || content(file) != before {
 			t.Errorf("%s: %v, and the file holds %s", before, err, content(file))
 		}
@@ -99,7 +98,7 @@ func TestWrongSettingsAreLeftAlone(t *testing.T) {
 }
 
 func TestALinkedFileKeepsItsLinkAndMode(t *testing.T) {
-	target, file := newTarget(t, hook.ClaudeCode, `{"a":1}`)
+	target, file := newTarget(t, team.ClaudeCode, `{"a":1}`)
 	kept := filepath.Join(target.Home, "dotfiles.json")
 	for _, err := range []error{os.Rename(file, kept), os.Chmod(kept, 0o600), os.Symlink(kept, file)} {
 		if err != nil {
@@ -120,7 +119,7 @@ func TestALinkedFileKeepsItsLinkAndMode(t *testing.T) {
 }
 
 func TestClaudeCodeHasTheHookInOneFileOnly(t *testing.T) {
-	shared, file := newTarget(t, hook.ClaudeCode, "")
+	shared, file := newTarget(t, team.ClaudeCode, "")
 	personal := shared
 	personal.Personal = true
 	must(t)(shared.Install(sample))
@@ -134,7 +133,7 @@ func TestClaudeCodeHasTheHookInOneFileOnly(t *testing.T) {
 }
 
 func TestCodexTrustsOnlyThisHook(t *testing.T) {
-	target, file := newTarget(t, hook.Codex, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"./theirs"}]}]}}`)
+	target, file := newTarget(t, team.Codex, `{"hooks":{"PreToolUse":[{"hooks":[{"command":"./theirs"}]}]}}`)
 	const before = "model = \"m\" # mine\n\n[hooks.state.other]\ntrusted_hash = \"x\"\n"
 	config := target.codexConfigFile()
 	put(t, config, before)

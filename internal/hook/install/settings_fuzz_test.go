@@ -3,14 +3,14 @@ package install
 import (
 	"testing"
 
-	"elfbot/internal/hook"
+	"elfbot/internal/team"
 )
 
 func FuzzSettingsStayJSONAndGainTheHook(f *testing.F) {
 	for _, text := range []string{"{}", "// mine\n{\"a\": 1, /* b */ \"hooks\": {},}", `{"hooks": {"PreToolUse": [{"hooks": [{"command": "x"}]}, 1]}}`, `{"hooks": []}`} {
 		f.Add(text)
 	}
-	target := Target{Host: hook.ClaudeCode, Dir: "/project"}
+	target := Target{Host: team.ClaudeCode, Dir: "/project"}
 	made := target.handler(Hook{Elfbot: "/nowhere/elfbot", Socket: "/data/elfbot.sock"})
 	f.Fuzz(func(t *testing.T, text string) {
 		if settings(text).validate() != nil {
