@@ -86,7 +86,7 @@ type Budgets struct {
 type Budget struct {
 	Limit  float64 `json:"limit,omitempty"`
 	Used   float64 `json:"used"`
-	Warned bool    `json:"warned,omitempty"`
+	Warned bool    `json:"warned"`
 }
 
 // Error is the body of every response that is not a success.

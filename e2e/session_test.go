@@ -25,7 +25,7 @@ func TestACallBudgetWarnsAndThenEndsTheSession(t *testing.T) {
 	for range 3 {
 		bot.Run("ls")
 	}
-	testbed.Contains(t, bot.AwaitPost(bot.Chat, "nearly used up").Text, "session.calls", "4 of 5")
+	testbed.Contains(t, bot.AwaitPost(bot.Chat, "nearly used up").Text, "session.calls", "4 of 5", "Agent ci")
 
 	bot.Sections = "[session]\ncalls = 50"
 	bot.Restart()

@@ -66,6 +66,8 @@ type Warning struct {
 	// Limit is the name of the setting.
 	Limit     string
 	Used, Max string
+	// Agent is set for a session's budget.
+	Agent string
 }
 
 // Charge adds one action to the hour that HourOf returned.
@@ -77,7 +79,7 @@ func (h Hour) Charge(tx store.Tx, channel string, limit int) ([]Warning, error) 
 	var warnings []Warning
 	if used := h.Used(); float64(used) >= warnShare*float64(limit) && time.Since(h.Warned) >= time.Hour {
 		h.Warned = time.Now()
-		warnings = []Warning{{"max_actions_per_hour", strconv.Itoa(used), strconv.Itoa(limit)}}
+		warnings = []Warning{{Limit: "max_actions_per_hour", Used: strconv.Itoa(used), Max: strconv.Itoa(limit)}}
 	}
 	return warnings, hours.Put(tx, channel, h)
 }

@@ -12,7 +12,7 @@ type Meter struct {
 	// Limit is absent where there is none.
 	Limit  float64 `json:"limit,omitempty"`
 	Used   float64 `json:"used"`
-	Warned bool    `json:"warned,omitempty"`
+	Warned bool    `json:"warned"`
 }
 
 // Tighten sets a lower limit. Zero asks for no change.
@@ -50,7 +50,7 @@ func (m *Meter) Warn(name string) []Warning {
 		return nil
 	}
 	m.Warned = true
-	return []Warning{{name, figure(m.Used), figure(m.Limit)}}
+	return []Warning{{Limit: name, Used: figure(m.Used), Max: figure(m.Limit)}}
 }
 
 // Add counts more use under the limit that now holds, and returns what Warn does.

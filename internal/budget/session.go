@@ -114,14 +114,21 @@ func (s *Session) Tick() []Warning {
 	case b.WallSeconds.Spent():
 		s.Breached = "wall_seconds"
 	default:
-		return slices.Concat(b.Calls.Warn("session.calls"), b.CPUSeconds.Warn("session.cpu_seconds"), b.WallSeconds.Warn("session.wall_seconds"))
+		warnings := slices.Concat(b.Calls.Warn("session.calls"), b.CPUSeconds.Warn("session.cpu_seconds"), b.WallSeconds.Warn("session.wall_seconds"))
+		for i := range warnings {
+			warnings[i].Agent = s.Agent
+		}
+		return warnings
 	}
 	return nil
 }
 
 // Refuses reports whether a breach has ended the session, and which.
 func (s *Session) Refuses() (tool.Decision, bool) {
-	return tool.Decision{Layer: tool.LayerBudget, Rule: "session_budget_breached", Subject: s.Breached, Detail: s.Name}, s.Breached != ""
+	if s.Breached == "" {
+		return tool.Decision{}, false
+	}
+	return tool.Decision{Layer: tool.LayerBudget, Rule: "session_budget_breached", Subject: s.Breached, Detail: s.Agent + "/" + s.Name}, true
 }
 
 // Deadline is when the session's wall time runs out, if it is limited.

@@ -139,7 +139,11 @@ func WarnAll(tx store.Tx, directory *team.Directory, warning budget.Warning) err
 }
 
 func warningText(say i18n.Language, warning budget.Warning) channels.Text {
-	return say.Text("budget_warning", warning.Limit, warning.Used, warning.Max)
+	text := say.Text("budget_warning", warning.Limit, warning.Used, warning.Max)
+	if warning.Agent != "" {
+		text = lines(text, say.Text("budget_agent", warning.Agent))
+	}
+	return text
 }
 
 // TellAdmins says something in the default channel, with details below it in a block.

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -44,21 +43,6 @@ type Budgets struct {
 	Statements     budget.Meter `json:"statements"`
 	ComputeSeconds budget.Meter `json:"compute_seconds"`
 	WallClock      budget.Meter `json:"wall_clock"`
-}
-
-// MarshalJSON gives "warned", even while false, for each budget that has a limit.
-func (b Budgets) MarshalJSON() ([]byte, error) {
-	type entry struct {
-		budget.Meter
-		Warned *bool `json:"warned,omitempty"`
-	}
-	of := func(meter budget.Meter) entry {
-		if meter.Limit == 0 {
-			return entry{Meter: meter}
-		}
-		return entry{meter, &meter.Warned}
-	}
-	return json.Marshal(map[string]entry{"statements": of(b.Statements), "compute_seconds": of(b.ComputeSeconds), "wall_clock": of(b.WallClock)})
 }
 
 // Limits asks for budgets. Zero asks for the default, and as a default means no limit.

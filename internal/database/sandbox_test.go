@@ -9,7 +9,7 @@ import (
 
 func TestBudgetsOnTheWire(t *testing.T) {
 	budgets := Budgets{budget.Meter{Limit: 500, Used: 218}, budget.Meter{Limit: 120, Used: 119, Warned: true}, budget.Meter{Used: 63}}
-	const want = `{"compute_seconds":{"limit":120,"used":119,"warned":true},"statements":{"limit":500,"used":218,"warned":false},"wall_clock":{"used":63}}`
+	const want = `{"statements":{"limit":500,"used":218,"warned":false},"compute_seconds":{"limit":120,"used":119,"warned":true},"wall_clock":{"used":63,"warned":false}}`
 	raw, err := json.Marshal(budgets)
 	var read Budgets
 	if err != nil || string(raw) != want || json.Unmarshal(raw, &read) != nil || read != budgets {

@@ -32,7 +32,7 @@ func (d *Desk) permit(ctx context.Context, agent team.Agent, use Use, patience t
 	if err != nil {
 		return Reply{}, err
 	}
-	request := hook.Request{Host: hook.ClaudeCode, Agent: agent, ID: use.ID, Project: cmp.Or(use.Dir, channel.Workspace), Event: event}
+	request := hook.Request{Host: team.ClaudeCode, Agent: agent, ID: use.ID, Project: cmp.Or(use.Dir, channel.Workspace), Event: event}
 	answer, err := d.Hooks.Decide(ctx, request, patience)
 	if answer.Allow {
 		return permission{Behavior: "allow", Input: args.Input}.reply(), err
