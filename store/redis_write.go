@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,8 +59,12 @@ func (b *redisBackend) attempt(ctx context.Context, reads *readSet, drafted *dra
 
 // appendWrites adds the lists for HSET, ZADD and the deletions.
 func appendWrites(arguments []any, reads *readSet, drafted *draft, mark stamp) ([]any, []cell) {
-	var written []cell
-	var puts, additions, deletions []any
+	var count int
+	for _, rows := range drafted.tables {
+		count += len(rows)
+	}
+	written, puts, additions := make([]cell, 0, count), make([]any, 0, 2*count), make([]any, 0, 2*count)
+	var deletions []any
 	for table, rows := range drafted.tables {
 		for key, value := range rows {
 			c := cell{field: fieldName(table, key)}
@@ -76,6 +81,7 @@ func appendWrites(arguments []any, reads *readSet, drafted *draft, mark stamp) (
 			written = append(written, c)
 		}
 	}
+	arguments = slices.Grow(arguments, len(puts)+len(additions)+len(deletions)+3)
 	for _, list := range [][]any{puts, additions, deletions} {
 		arguments = append(append(arguments, len(list)), list...)
 	}
