@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
 	"elfbot/store"
@@ -36,25 +35,40 @@ func (p *Pipeline) serve(ctx context.Context, topic string, empty func(context.C
 	}
 }
 
-// emptyInbox attends to the calls that were summoned here.
+// clearDelay keeps the commit that clears a summons out of the way of the one
+// that starts its call.
+const clearDelay = 20 * time.Millisecond
+
+// emptyInbox attends to the calls that were summoned here. That comes first,
+// since a command must die even if the store can no longer be written.
 func (p *Pipeline) emptyInbox(ctx context.Context) error {
-	var rows []store.Row[Key]
-	err := p.Store.View(ctx, func(r store.Reader) (err error) {
-		rows, err = inboxes.List(r, store.Span{Prefix: store.Key(p.Node)}, 0)
-		return err
-	})
-	if err != nil || len(rows) == 0 {
-		return err
-	}
-	// A command must die even if the store can no longer be written.
-	for _, row := range rows {
-		p.attend(row.Value)
-	}
-	err = p.Store.Update(ctx, func(tx store.Tx) error {
-		for _, row := range rows {
-			inboxes.Delete(tx, row.Key)
+	more, stop := p.Store.Watch(inboxTopic(p.Node))
+	defer stop()
+	attended := map[string]bool{}
+	for due := time.After(clearDelay); ; {
+		var rows []store.Row[Key]
+		err := p.Store.View(ctx, func(r store.Reader) (err error) {
+			rows, err = inboxes.List(r, store.Span{Prefix: store.Key(p.Node)}, 0)
+			return err
+		})
+		if err != nil || len(rows) == 0 {
+			return err
 		}
-		return nil
-	})
-	return errors.Join(err, ctx.Err())
+		for _, row := range rows {
+			if !attended[row.Key] {
+				attended[row.Key] = true
+				p.attend(row.Value)
+			}
+		}
+		select {
+		case <-more:
+		case <-due:
+			return p.Store.Update(ctx, func(tx store.Tx) error {
+				for key := range attended {
+					inboxes.Delete(tx, key)
+				}
+				return nil
+			})
+		}
+	}
 }
