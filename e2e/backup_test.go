@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -106,6 +107,42 @@ func TestARestoredPromptCannotRunItsCallAgain(t *testing.T) {
 			testbed.Contains(t, b.Expect(open.Call, tool.Interrupted).Reason, "restored from a backup")
 			if ran := b.Read("ran"); ran != "once\n" {
 				t.Errorf("the file holds %q", ran)
+			}
+		})
+	}
+}
+
+func TestAnAnchorFromBeforeABackupDoesNotSpeakForIt(t *testing.T) {
+	t.Parallel()
+	for name, use := range map[string]func(*testbed.Bot){
+		"a daemon that was only started": func(*testbed.Bot) {},
+		"an older copy of data_dir":      func(b *testbed.Bot) { b.Run("echo earlier") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := testbed.Start(t, testbed.Options{})
+			use(b)
+			b.Stop()
+			anchor := filepath.Join(b.DataDir, audit.AnchorFile)
+			older, err := os.ReadFile(anchor)
+			if err != nil {
+				t.Fatal(err)
+			}
+			b.Restart()
+			open := b.Ask(client.Bash("echo once >> ran"))
+			b.Posted(open)
+			backup := filepath.Join(b.Dir, "backup.jsonl")
+			exits(b, 0, "store", "export", backup)
+			b.Press(open, testbed.Approver, testbed.Yes)
+			b.Expect(open.Call, tool.Done)
+			b.Stop()
+			if err := errors.Join(os.Remove(filepath.Join(b.DataDir, store.FileName)), os.WriteFile(anchor, older, 0o600)); err != nil {
+				t.Fatal(err)
+			}
+			exits(b, 0, "store", "import", backup)
+			b.Restart()
+			if call, err := b.Client.Get(t.Context(), open.Call, 0); err != nil || call.Status != tool.Interrupted {
+				t.Errorf("the call that has run is %s; error %v", call.Status, err)
 			}
 		})
 	}

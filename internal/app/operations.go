@@ -90,7 +90,10 @@ func Import(ctx context.Context, path string, backup io.Reader) (records.Records
 	if err != nil {
 		return nil, err
 	}
-	if err := store.Import(ctx, local.Store, backup); err != nil {
+	if err = store.Import(ctx, local.Store, backup); err == nil {
+		err = audit.NoteImport(ctx, local.Store)
+	}
+	if err != nil {
 		return nil, errors.Join(err, local.Close())
 	}
 	return local, nil

@@ -51,7 +51,8 @@ func (l *Log) anchorFault(r store.Reader, anchor mark, valid bool, head mark) (s
 }
 
 // Vouches reports whether the anchor shows that the store has all that this node
-// has seen in it. It does not in a new data directory, or after an older backup was restored.
+// has seen in it. It does not in a new data directory, nor after an import,
+// unless it names the backup's last record.
 func (l *Log) Vouches(ctx context.Context) (vouches bool, err error) {
 	anchor, valid, err := l.readAnchor()
 	if err != nil || !l.anchored() {
@@ -60,10 +61,28 @@ func (l *Log) Vouches(ctx context.Context) (vouches bool, err error) {
 	err = l.store.View(ctx, func(r store.Reader) error {
 		head, _, err := l.signer.readMark(r, headKey)
 		fault, faultErr := l.anchorFault(r, anchor, valid, head)
-		vouches = fault == ""
-		return errors.Join(err, faultErr)
+		imported, _, importErr := imports.Get(r, lastImport)
+		vouches = fault == "" && anchor.seq >= imported
+		return errors.Join(err, faultErr, importErr)
 	})
 	return vouches, err
+}
+
+// imports holds the number of the last record of the backup that was imported last.
+const imports store.Table[int64] = "audit_imports"
+
+const lastImport = "last"
+
+// NoteImport records that s has just been filled from a backup. An anchor that
+// is older than the backup agrees with it, but cannot tell what happened after it.
+func NoteImport(ctx context.Context, s store.Store) error {
+	return s.Update(ctx, func(tx store.Tx) error {
+		last, err := newest(tx)
+		if err != nil || last.seq == 0 {
+			return err
+		}
+		return imports.Put(tx, lastImport, last.seq)
+	})
 }
 
 func (l *Log) anchored() bool {
