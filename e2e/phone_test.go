@@ -24,6 +24,7 @@ func TestAPromptsFirstTwoLinesSayWhatIsAsked(t *testing.T) {
 		bot := testbed.Start(t, options)
 		for want, request := range map[string]client.Request{
 			"🔐 Run this command?\ngit push origin main":   client.Bash("git push origin main"),
+			"🔐 Run this command? 2 lines\nls":             client.Bash("ls\ngit push origin next\n"),
 			"🔐 Apply these changes?\nmkdir c":             client.Bash("mkdir c"),
 			"🔐 Delete 2 files?\nrm a b":                   client.Bash("rm a b"),
 			"🔐 Delete 1 file, and more?\nrm a; date >> b": client.Bash("rm a; date >> b"),
@@ -54,13 +55,28 @@ func TestAHighRiskIsMarkedAndTheGuardianQuotedOnce(t *testing.T) {
 
 func TestADiffNamesItsFileOnlyIfThatIsNews(t *testing.T) {
 	t.Parallel()
-	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"real": "old\n"}})
+	bot := testbed.Start(t, testbed.Options{Channel: "gate.max_pending = 10", Files: map[string]string{"real": "old\n"}})
 	onHost(t, bot, "ln -s real alias")
 	write := func(path string) string {
 		return bot.Ask(client.NewRequest(tool.Write, tool.Args{Path: path, Content: "new\n"})).Text
 	}
 	testbed.Contains(t, write("real"), "\nreal\n@@ ")
 	testbed.Contains(t, write("alias"), "\nalias\n--- a/real\n+++ b/real\n")
+
+	onHost(t, bot, "mkdir sub && ln -s ../real sub/real")
+	below := client.NewRequest(tool.Write, tool.Args{Path: "real", Content: "new\n"})
+	below.Cwd = "sub"
+	testbed.Contains(t, bot.Ask(below).Text, "\nreal\n--- a/real\n+++ b/real\n")
+}
+
+func TestAFileThatIsNotListedIsStillPlaced(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{}
+	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
+		files["old/"+name] = name
+	}
+	bot := testbed.Start(t, testbed.Options{Files: files})
+	testbed.Contains(t, bot.Ask(client.Bash("rm old/*; mkdir deploy; date > deploy/job")).Text, "under deploy/")
 }
 
 func TestWhatIsOverTakesLittleOfTheScreen(t *testing.T) {

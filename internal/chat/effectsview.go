@@ -68,8 +68,7 @@ func tallyText(say i18n.Language, verb string, tally tool.Tally) channels.Text {
 	default:
 		return nil
 	}
-	// The path of a single file is listed in full.
-	if tally.Under != "" && tally.Files > 1 {
+	if tally.Under != "" {
 		text = join(text, say.Text("effects_under", tally.Under))
 	}
 	return text

@@ -70,7 +70,7 @@ func (v promptView) open(e *excerpts) channels.Message {
 	say, question := v.language, v.question
 	lead, origin := v.leadAndOrigin()
 	facts := lines(
-		separated(" ", plain("🔐"), bold(v.title()), code(v.prompt.Code), v.warning()),
+		separated(" ", plain("🔐"), bold(v.title()), code(v.prompt.Code), v.warning(), v.length()),
 		lead,
 		e.block(v.body, v.syntax),
 		question.Proposal,
@@ -133,6 +133,15 @@ func (v promptView) warning() channels.Text {
 	return plain("⚠️")
 }
 
+// length keeps a command's first line, on a lock screen, from passing for all of it.
+func (v promptView) length() channels.Text {
+	count := strings.Count(strings.TrimSuffix(v.body, "\n"), "\n") + 1
+	if v.question.Call.Tool != tool.Bash || count == 1 {
+		return nil
+	}
+	return v.language.Text("prompt_lines", humanize.Comma(int64(count)))
+}
+
 func (v promptView) origin() channels.Text {
 	call := v.question.Call
 	text := v.language.Text("prompt_origin", call.Agent, call.Tool, filepath.ToSlash(call.Cwd))
@@ -155,7 +164,8 @@ func (v promptView) shortDiff(e *excerpts) channels.Text {
 	diff := v.diff
 	if effects := v.question.Effects; v.question.Rehearsed && len(effects.Changes) == 1 {
 		diff = withoutHeading(diff, effects.Changes[0].Path)
-	} else if isEdit(v.question.Call) {
+	} else if call := v.question.Call; isEdit(call) && call.Cwd == call.Workspace {
+		// Elsewhere the same name is another file, since a diff's paths start at the workspace.
 		diff = withoutHeading(diff, v.body)
 	}
 	return e.ends(diff, "diff", diffLines, 0)
