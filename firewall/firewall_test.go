@@ -50,7 +50,7 @@ func TestProtection(t *testing.T) {
 			AppData/Local/Microsoft/Edge/User~Data/x Library/Application~Support/Firefox System32/config/SAM .netrc .codex/auth.json
 			elfbot.toml state state/elfbot.db a/b.pem a/vault/x docs/private/a.md a/keys/prod/x`,
 		tool.WriteProtected: `.gitconfig .npmrc a/.bashrc .zshrc .profile .bash_profile .git/config .git/hooks .git/hooks/pre-commit .GIT/Config a/.git/config
-			.git/commondir .git/config.worktree .git/modules/a/b/config .git/modules/a/hooks/x .git/modules/a/logs/config .git/modules/a/refs/hooks/x .git/modules/a/objects/config .git/worktrees/a/commondir linked/.git new/.git
+			.git/commondir .git/config.worktree .git/modules/a/b/config .git/modules/a/hooks/x .git/modules/a/logs/config .git/modules/refs/tags/config .git/modules/a/refs/hooks/x .git/modules/a/objects/config .git/worktrees/a/commondir linked/.git new/.git
 			.claude/settings.json .claude/settings.local.json .codex .codex/hooks.json .gemini/settings.json .cursor/hooks.json go.sum migrations/1.sql`,
 		tool.Unprotected: `. .env.example .env.local.sample .env.d.ts env .envrc py/.env py/.env/bin/python id_rsa.pub id_rsa_test.go id_generator ssh/config aws/x
 			config credentials.go service_account.go docker/config.json .git .git/index .git/refs/heads/config .git/modules/config/index .git/modules/a/refs/heads/hooks .git/modules/a/logs/refs/remotes/origin/config

@@ -13,7 +13,8 @@ func SteersGit(path string) bool {
 		return gitControlFile(first)
 	}
 	// A submodule's name may hold slashes, so its files can be at any depth.
-	previous, below, _ := strings.Cut(below, "/")
+	_, below, _ = strings.Cut(below, "/")
+	previous := ""
 	for name := range strings.SplitSeq(below, "/") {
 		if previous == "refs" && (name == "heads" || name == "remotes" || name == "tags") {
 			return false // a branch may have any name
