@@ -141,3 +141,25 @@ func TestABorrowedRoleDoesAnOwnersWork(t *testing.T) {
 		t.Error("a table is locked for a trigger that no cascade fires")
 	}
 }
+
+func TestABorrowedRoleRunsEverydayMigrations(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t, "fsync=off")
+	const more = `CREATE TABLE app.events (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE app.early PARTITION OF app.events FOR VALUES FROM (0) TO (9);
+		CREATE VIEW app.names AS SELECT name FROM app.users; CREATE MATERIALIZED VIEW app.totals AS SELECT count(*) FROM app.names;
+		CREATE VIEW app.columns AS SELECT column_name FROM information_schema.columns;
+		CREATE FUNCTION app.f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+		CREATE TRIGGER t INSTEAD OF INSERT ON app.names FOR EACH ROW EXECUTE FUNCTION app.f();`
+	for _, script := range []string{
+		"ALTER TABLE app.seen ADD user_id int REFERENCES app.users; DROP TABLE app.orders",
+		"CREATE TRIGGER t BEFORE INSERT ON app.users FOR EACH ROW EXECUTE FUNCTION app.f()",
+		"CREATE TRIGGER u INSTEAD OF UPDATE ON app.names FOR EACH ROW EXECUTE FUNCTION app.f()",
+		"CREATE TRIGGER t AFTER INSERT ON app.events FOR EACH ROW EXECUTE FUNCTION app.f()",
+		"CREATE TABLE app.marks (event int REFERENCES app.events); CREATE TABLE app.late PARTITION OF app.events DEFAULT",
+		"REFRESH MATERIALIZED VIEW app.totals; INSERT INTO app.seen SELECT column_name FROM app.columns WHERE false",
+	} {
+		if _, refusal := promote(t, server.URL(server.Create(t, shop+more)), script); refusal != "" {
+			t.Errorf("%s: %s", script, refusal)
+		}
+	}
+}
