@@ -52,6 +52,32 @@ func TestWithNoConfigTheTerminalIsTheChat(t *testing.T) {
 	}
 }
 
+func TestRunAndUndoDoNotReachIntoAnotherProject(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, testbed.Options{Channel: `gate.permission_mode = "acceptEdits"`})
+	usual := filepath.Join(bot.Home, ".config", "elfbot", "config.toml")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(usual), 0o700), os.Rename(bot.ConfigPath, usual)); err != nil {
+		t.Fatal(err)
+	}
+	bot.ConfigPath, bot.Env = "", []string{"XDG_CONFIG_HOME=" + filepath.Join(bot.Home, ".config")}
+	bot.Start()
+	elsewhere := func(args ...string) testbed.Output {
+		command := bot.Command(args...)
+		command.Dir = bot.Home
+		return testbed.Capture(t, command)
+	}
+	if refused := elsewhere("run", "--", "touch stray"); refused.Status != 125 || bot.Exists("stray") || !strings.Contains(refused.Stderr, bot.Workspace) {
+		t.Errorf("from another directory: %+v", refused)
+	}
+	if named := elsewhere("--config", usual, "run", "--", "touch made"); named.Status != 0 {
+		t.Errorf("with the daemon named: %+v", named)
+	}
+	if elsewhere("undo"); !bot.Exists("made") {
+		t.Error("an undo in another directory reached the workspace")
+	}
+	testbed.Contains(t, bot.CLI("undo").Stdout, "undid touch made in "+bot.Workspace)
+}
+
 func TestRunPassesOnOutputAndStatus(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"sub/a b": "text\n"}})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -25,6 +26,12 @@ func (g *globals) agent() (*client.Client, error) {
 		return client.New(url, os.Getenv("ELFBOT_TOKEN")), nil
 	}
 	return g.admin()
+}
+
+// namesDaemon reports whether the user has chosen a daemon, and with it a
+// workspace. Otherwise they mean the project that they are in.
+func (g *globals) namesDaemon() bool {
+	return cmp.Or(g.configPath, os.Getenv("ELFBOT_CONFIG"), os.Getenv("ELFBOT_URL")) != ""
 }
 
 // admin returns a client of the socket, the only door for admin commands.

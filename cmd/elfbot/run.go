@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -53,7 +54,7 @@ func runCommand(g *globals) *cobra.Command {
 	return command
 }
 
-// dispatch runs in the current directory if that is in the workspace, or else at its top.
+// dispatch runs in the current directory or, for a named daemon that cannot, at the top of its workspace.
 func dispatch(ctx context.Context, g *globals, request client.Request) (client.Call, error) {
 	bot, err := g.agent()
 	if err != nil {
@@ -64,6 +65,9 @@ func dispatch(ctx context.Context, g *globals, request client.Request) (client.C
 	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Field != "cwd" {
 		return call, err
 	}
+	if !g.namesDaemon() {
+		return call, fmt.Errorf("%w; go there, or start `elfbot serve` in this project", err)
+	}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		fmt.Fprintln(os.Stderr, "elfbot: this directory is outside the workspace, so the command runs at the top of the workspace")
 	}
@@ -72,7 +76,10 @@ func dispatch(ctx context.Context, g *globals, request client.Request) (client.C
 }
 
 func passOn(call client.Call, asJSON bool) (err error) {
-	exit := exitError{exitRefused, fmt.Errorf("%s: %s", call.Status, call.Reason)}
+	exit := exitError{exitRefused, errors.New(call.Reason)}
+	if !strings.HasPrefix(call.Reason, string(call.Status)) {
+		exit.cause = fmt.Errorf("%s: %s", call.Status, call.Reason)
+	}
 	if call.Status == tool.Done {
 		exit = exitError{status: call.Result.ExitCode}
 	}

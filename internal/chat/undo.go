@@ -45,5 +45,9 @@ func (t *turn) putBack(ctx context.Context, request pipeline.UndoRequest) (chann
 	case record.Undo.Refusal != nil:
 		return t.reply(join(plain("🚫 "), t.say.Reason(*record.Undo.Refusal))), nil
 	}
-	return t.reply(t.say.Text("undo_done", pipeline.Title(record.Call))), nil
+	done := t.say.Text("undo_done", pipeline.Title(record.Call))
+	if record.Call.Workspace != t.channel.Workspace {
+		done = lines(done, t.say.Text("status_workspace", record.Call.Workspace))
+	}
+	return t.reply(done), nil
 }

@@ -34,7 +34,7 @@ func (p *Pipeline) file(tx store.Tx, record *Record, status tool.Status) error {
 		records.Put(tx, key.String(), *record),
 		finished.Put(tx, store.Key(store.Ordinal(time.Now().UnixNano()), key.Agent, key.ID), key))
 	if err == nil && record.Undoable() {
-		err = undoables.Put(tx, record.undoKey(), undoable{key, record.Change.Layer, time.Now()})
+		err = undoables.Put(tx, record.undoKey(), undoable{key, record.Change.Layer, record.Call.Workspace, time.Now()})
 	}
 	if err == nil && record.Prompt != "" {
 		err = p.Gate.Withdraw(tx, record.Prompt, record.Decision)

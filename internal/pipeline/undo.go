@@ -8,6 +8,7 @@ import (
 
 	"elfbot/internal/audit"
 	"elfbot/internal/i18n"
+	"elfbot/internal/realpath"
 	"elfbot/internal/rehearsal"
 	"elfbot/store"
 	"elfbot/tool"
@@ -27,10 +28,17 @@ type Undo struct {
 }
 
 // UndoRequest picks a call: the latest that can be undone, within whichever of
-// Channel, CallID and Layer are set.
+// Channel, CallID, Layer and Dir are set.
 type UndoRequest struct {
 	Channel, CallID, Layer string
-	By                     tool.Person
+	// Dir is a directory in the call's workspace.
+	Dir string
+	By  tool.Person
+}
+
+func (r UndoRequest) picks(entry undoable) bool {
+	return (r.CallID == "" || r.CallID == entry.Key.ID) && (r.Layer == "" || r.Layer == entry.Layer) &&
+		(r.Dir == "" || realpath.Holds(entry.Workspace, r.Dir))
 }
 
 // Undo puts back what a call changed, and returns the call, whose Undo says how it went.
@@ -51,9 +59,10 @@ func (p *Pipeline) Undo(ctx context.Context, request UndoRequest) (Record, error
 
 // undoable is an entry of undoables.
 type undoable struct {
-	Key     Key       `json:"key"`
-	Layer   string    `json:"layer"`
-	Applied time.Time `json:"applied"`
+	Key       Key       `json:"key"`
+	Layer     string    `json:"layer"`
+	Workspace string    `json:"workspace"`
+	Applied   time.Time `json:"applied"`
 }
 
 // FindUndoable returns the call that Undo would pick.
@@ -64,8 +73,7 @@ func FindUndoable(r store.Reader, request UndoRequest) (Record, error) {
 	}
 	var latest undoable
 	err := undoables.Scan(r, span, func(_ string, entry undoable) bool {
-		if (request.CallID == "" || request.CallID == entry.Key.ID) && (request.Layer == "" || request.Layer == entry.Layer) &&
-			entry.Applied.After(latest.Applied) {
+		if request.picks(entry) && entry.Applied.After(latest.Applied) {
 			latest = entry
 		}
 		return true
