@@ -42,10 +42,17 @@ func Backends() []string {
 
 // abilitiesOf says what each back end enforces on a host that lacks nothing.
 func abilitiesOf(name string) tool.Confinement {
-	return tool.Confinement{
-		HoldsFiles: name != None, CutsNetwork: name != None, HidesProtected: name != None && name != Landlock,
-		FencesNetwork: name != None && name != Docker && name != Firejail, Rehearses: name == Native || name == Bubblewrap,
+	switch name {
+	case Native, Bubblewrap:
+		return tool.Confinement{HoldsFiles: true, CutsNetwork: true, HidesProtected: true, FencesNetwork: true, Rehearses: true}
+	case SandboxExec:
+		return tool.Confinement{HoldsFiles: true, CutsNetwork: true, HidesProtected: true, FencesNetwork: true}
+	case Docker, Firejail:
+		return tool.Confinement{HoldsFiles: true, CutsNetwork: true, HidesProtected: true}
+	case Landlock:
+		return tool.Confinement{HoldsFiles: true, CutsNetwork: true, FencesNetwork: true}
 	}
+	return tool.Confinement{}
 }
 
 // Expected says what the settings should enforce here, without trying them.
