@@ -94,6 +94,8 @@ func TestAuditFollowsAcrossARestartAndKeepsNoLock(t *testing.T) {
 		b.Run("echo before")
 		b.Kill()
 		follower := b.Command("audit", "--follow", "--json")
+		complaints := new(strings.Builder)
+		follower.Stderr = complaints
 		pipe, err := follower.StdoutPipe()
 		if err != nil || follower.Start() != nil {
 			t.Fatal("cannot start the follower")
@@ -110,7 +112,7 @@ func TestAuditFollowsAcrossARestartAndKeepsNoLock(t *testing.T) {
 					return
 				}
 			}
-			t.Fatalf("the follower ended before %q", subject)
+			t.Fatalf("the follower ended before %q (%v): %s", subject, follower.Wait(), complaints)
 		}
 		await("echo before")
 		for _, command := range []string{"echo first", "echo second"} {

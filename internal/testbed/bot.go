@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/renameio/v2/maybe"
+
 	"elfbot/channels"
 	"elfbot/client"
 	"elfbot/internal/fake"
@@ -149,7 +151,8 @@ func (b *Bot) WriteConfig() {
 		config.WriteString("[channels.ops]\nplatform = \"terminal\"\n")
 	}
 	fmt.Fprintf(&config, "%s\n[agents.ci]\ntoken = %q\nchannel = \"ops\"\n%s\n%s\n", b.Channel, Token, b.Agent, b.Sections)
-	b.must(os.WriteFile(b.ConfigPath, []byte(config.String()), 0o600))
+	// A command that is starting meanwhile must not find the file empty.
+	b.must(maybe.WriteFile(b.ConfigPath, []byte(config.String()), 0o600))
 }
 
 func (b *Bot) finish() {
