@@ -25,7 +25,7 @@ func candidates(call tool.Call, facts tool.Facts) (names []string) {
 
 // offerable errs towards no for a name that ends as shells' names do.
 func offerable(program string) bool {
-	shellLike := strings.HasSuffix(strings.TrimRight(program, "0123456789.-"), "sh")
+	shellLike := strings.HasSuffix(strings.TrimRight(strings.TrimSuffix(strings.ToLower(program), ".exe"), "0123456789.-"), "sh")
 	return team.Listable(program) && !team.IsMCPTool(program) && judge.Suggestible(program) && !shellLike
 }
 
