@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,10 @@ func undoCommand(g *globals) *cobra.Command {
 			if len(args) == 1 {
 				request.Call = args[0]
 			} else if !g.namesDaemon() {
-				if request.Dir, err = filepath.EvalSymlinks(currentDir()); err != nil {
+				if request.Dir, err = os.Getwd(); err == nil {
+					request.Dir, err = filepath.EvalSymlinks(request.Dir)
+				}
+				if err != nil {
 					return err
 				}
 			}
