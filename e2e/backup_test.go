@@ -81,6 +81,18 @@ func TestAnOlderBackupLeavesAGapThatCanBeAcknowledged(t *testing.T) {
 	testbed.Contains(t, exits(b, 0, "audit", "verify"), "Monday's backup", "verifies")
 }
 
+// backUpThenApprove leaves a stopped daemon, and a backup with an open prompt whose call has since run.
+func backUpThenApprove(b *testbed.Bot) (open testbed.Prompt, backup string) {
+	open = b.Ask(client.Bash("echo once >> ran"))
+	b.Posted(open)
+	backup = filepath.Join(b.Dir, "backup.jsonl")
+	exits(b, 0, "store", "export", backup)
+	b.Press(open, testbed.Approver, testbed.Yes)
+	b.Expect(open.Call, tool.Done)
+	b.Stop()
+	return open, backup
+}
+
 func TestARestoredPromptCannotRunItsCallAgain(t *testing.T) {
 	t.Parallel()
 	for name, lost := range map[string][]string{
@@ -90,13 +102,7 @@ func TestARestoredPromptCannotRunItsCallAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := testbed.Start(t, testbed.Options{})
-			open := b.Ask(client.Bash("echo once >> ran"))
-			b.Posted(open)
-			backup := filepath.Join(b.Dir, "backup.jsonl")
-			exits(b, 0, "store", "export", backup)
-			b.Press(open, testbed.Approver, testbed.Yes)
-			b.Expect(open.Call, tool.Done)
-			b.Stop()
+			open, backup := backUpThenApprove(b)
 			for _, file := range lost {
 				if err := os.Remove(filepath.Join(b.DataDir, file)); err != nil {
 					t.Fatal(err)
@@ -129,13 +135,7 @@ func TestAnAnchorFromBeforeABackupDoesNotSpeakForIt(t *testing.T) {
 				t.Fatal(err)
 			}
 			b.Restart()
-			open := b.Ask(client.Bash("echo once >> ran"))
-			b.Posted(open)
-			backup := filepath.Join(b.Dir, "backup.jsonl")
-			exits(b, 0, "store", "export", backup)
-			b.Press(open, testbed.Approver, testbed.Yes)
-			b.Expect(open.Call, tool.Done)
-			b.Stop()
+			open, backup := backUpThenApprove(b)
 			if err := errors.Join(os.Remove(filepath.Join(b.DataDir, store.FileName)), os.WriteFile(anchor, older, 0o600)); err != nil {
 				t.Fatal(err)
 			}

@@ -20,9 +20,7 @@ func (t *trip) rehearse(ctx context.Context) {
 		t.abort(ctx, tool.LayerRehearsal, err)
 		return
 	}
-	for _, note := range report.Notes {
-		result.Stderr += "elfbot: " + note + "\n"
-	}
+	result.Stderr = sandbox.WithNotes(result.Stderr, report.Notes)
 	t.record.Result = &result
 	t.hold(id, report, true)
 }

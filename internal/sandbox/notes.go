@@ -51,8 +51,8 @@ func namedIn(line string, job Job, entries []watch.Entry) (named watch.Entry, fo
 	return named, longest > 0
 }
 
-// withNotes adds elfbot's own lines to what a command wrote to stderr.
-func withNotes(stderr string, notes []string) string {
+// WithNotes adds elfbot's own lines to what a command wrote to stderr.
+func WithNotes(stderr string, notes []string) string {
 	for _, note := range notes {
 		if stderr != "" && !strings.HasSuffix(stderr, "\n") {
 			stderr += "\n"

@@ -94,7 +94,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		err = emptyLayer(job)
 		notes[len(notes)-1] += "; its unfinished changes were discarded"
 	}
-	result.Stderr = withNotes(result.Stderr, notes)
+	result.Stderr = WithNotes(result.Stderr, notes)
 	return result, err
 }
 

@@ -3,7 +3,6 @@ package testbed
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"elfbot/internal/fake"
 	"elfbot/internal/fake/discordfake"
 	"elfbot/internal/fake/telegramfake"
+	"elfbot/internal/hostfile"
 	"elfbot/store/storetest"
 )
 
@@ -87,7 +87,7 @@ func New(t testing.TB, options Options) *Bot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { removeAll(dir) })
+	t.Cleanup(func() { _ = hostfile.RemoveAll(dir) })
 	b := &Bot{
 		T: t, Options: options, Dir: dir, Home: filepath.Join(dir, "home"), Workspace: filepath.Join(dir, "project"),
 		DataDir: filepath.Join(dir, "data"), ConfigPath: filepath.Join(dir, "config.toml"),
@@ -203,17 +203,6 @@ func (b *Bot) Read(name string) string {
 func (b *Bot) Exists(name string) bool {
 	_, err := os.Lstat(filepath.Join(b.Workspace, name))
 	return err == nil
-}
-
-// removeAll also removes what an overlay or a module cache has made read-only.
-func removeAll(dir string) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }
 
 // Everywhere runs a test, in parallel, on both platforms with both stores.
