@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"elfbot/client"
+	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/testbed"
 	"elfbot/store"
 	"elfbot/store/storetest"
@@ -102,28 +103,62 @@ func BenchmarkBashCall(b *testing.B) {
 			process(b, "bare-bwrap", func() *exec.Cmd { return exec.Command("bwrap", bwrap...) }),
 			calling(b, "http-rehearsed", bot.Client, client.Bash("./true"), tool.Done),
 			calling(b, "http-read-only", bot.Client, client.Bash("true"), tool.Done),
-			process(b, "elfbot-run", func() *exec.Cmd { return bot.Command("run", "true") }))
+			process(b, "elfbot-run", func() *exec.Cmd { return bot.Command("run", "true") }),
+			process(b, "elfbot-run-10x", func() *exec.Cmd { return bot.Command("run", strings.Repeat("true; ", 10)) }))
 	})
 }
 
 func BenchmarkFileTools(b *testing.B) {
 	for _, files := range []int{500, 5000} {
 		b.Run(fmt.Sprint(files), func(b *testing.B) {
-			bot := testbed.New(b, testbed.Options{Channel: unmetered + `gate.permission_mode = "acceptEdits"`})
-			project(bot, files)
-			bot.Start()
-			use := func(name string, args tool.Args) contender {
-				return calling(b, name, bot.Client, client.NewRequest(name, args), tool.Done)
-			}
-			sideBySide(b, 10*time.Millisecond,
-				use(tool.Read, tool.Args{Path: "src/0/0.go"}),
-				use(tool.ListDir, tool.Args{Path: "src"}),
-				use(tool.Glob, tool.Args{Pattern: "**/needle.go"}),
-				use(tool.Grep, tool.Args{Pattern: "needle"}),
-				process(b, "bare-grep", func() *exec.Cmd { return exec.Command("grep", "-rn", "needle", bot.Workspace) }),
-				use(tool.Write, tool.Args{Path: "notes.txt", Content: strings.Repeat("a line of notes\n", files/5) + "old\n"}),
-				use(tool.Edit, tool.Args{Path: "notes.txt", OldString: "old", NewString: "new"}),
-				calling(b, "rehearsed-edit", bot.Client, client.Bash("echo more >> notes.txt"), tool.Done))
+			onBothStores(b, func(b *testing.B, options testbed.Options) { fileTools(b, options, files) })
 		})
 	}
+}
+
+func fileTools(b *testing.B, options testbed.Options, files int) {
+	options.Channel += `gate.permission_mode = "acceptEdits"`
+	bot := testbed.New(b, options)
+	project(bot, files)
+	bot.Start()
+	use := func(name string, args tool.Args) contender {
+		return calling(b, name, bot.Client, client.NewRequest(name, args), tool.Done)
+	}
+	operator := client.NewLocal(bot.DataDir)
+	sideBySide(b, 10*time.Millisecond,
+		use(tool.Read, tool.Args{Path: "src/0/0.go"}),
+		use(tool.ListDir, tool.Args{Path: "src"}),
+		use(tool.Glob, tool.Args{Pattern: "**/needle.go"}),
+		use(tool.Grep, tool.Args{Pattern: "needle"}),
+		process(b, "bare-grep", func() *exec.Cmd { return exec.Command("grep", "-rn", "needle", bot.Workspace) }),
+		use(tool.Write, tool.Args{Path: "notes.txt", Content: strings.Repeat("a line of notes\n", files/5) + "old\n"}),
+		use(tool.Edit, tool.Args{Path: "notes.txt", OldString: "old", NewString: "new"}),
+		whole("undo", func() { must(b, operator.Do(b.Context(), http.MethodPost, "/v1/admin/undo", struct{}{}, nil)) }),
+		calling(b, "rehearsed-edit", bot.Client, client.Bash("echo more >> notes.txt"), tool.Done))
+}
+
+// The model answers at once, so what is timed is elfbot's part and one request on loopback.
+func BenchmarkGuardian(b *testing.B) {
+	onBothStores(b, func(b *testing.B, options testbed.Options) {
+		model := openaifake.New(b)
+		model.Always(openaifake.Risk("low", "builds"))
+		options.Channel += `autonomy.allowed_commands = ["make"]`
+		options.Sections = modelSection("guardian", model)
+		bot := testbed.Start(b, options)
+		var made int
+		reviewed := func(name string, size int) contender {
+			return whole(name, func() {
+				made++ // a repeat would be answered from the cache
+				calling(b, name, bot.Client, decideOnly(strings.Repeat(fmt.Sprintf("make target%d; ", made), size)), tool.Allowed).run()
+			})
+		}
+		sideBySide(b, time.Millisecond, reviewed("reviewed", 1), reviewed("reviewed-10x", 10))
+		if asked := len(model.Requests()); asked < made {
+			b.Fatalf("the model was asked about %d of %d calls", asked, made)
+		}
+	})
+}
+
+func modelSection(name string, model *openaifake.Server) string {
+	return fmt.Sprintf("[%s]\nbase_url = %q\nmodel = \"test\"\napi_key = %q\n", name, model.URL, openaifake.Key)
 }

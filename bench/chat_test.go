@@ -12,6 +12,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/fake"
+	"elfbot/internal/fake/openaifake"
 	"elfbot/internal/testbed"
 	"elfbot/tool"
 )
@@ -44,21 +45,59 @@ func tap(b *testing.B, service fake.Platform) tapped {
 	return tapped{service, server.URL, posted}
 }
 
-func BenchmarkChat(b *testing.B) {
+func inEveryChat(b *testing.B, run func(*testing.B, testbed.Options)) {
 	for _, platform := range []string{"telegram", "discord"} {
 		b.Run(platform, func(b *testing.B) {
 			onBothStores(b, func(b *testing.B, options testbed.Options) {
 				options.Platform = platform
-				options.Channel += `autonomy.always_ask = ["Bash"]`
-				bot := testbed.New(b, options)
-				service := tap(b, bot.Service)
-				bot.Service = service
-				bot.Restart()
-				defer bot.Kill()
-				sideBySide(b, 50*time.Millisecond, append(exchange(b, bot, service, "", 1), exchange(b, bot, service, "-10x", 10)...)...)
+				run(b, options)
 			})
 		})
 	}
+}
+
+func startTapped(b *testing.B, options testbed.Options) (*testbed.Bot, tapped) {
+	bot := testbed.New(b, options)
+	service := tap(b, bot.Service)
+	bot.Service = service
+	bot.Restart()
+	b.Cleanup(bot.Kill)
+	return bot, service
+}
+
+func BenchmarkChat(b *testing.B) {
+	inEveryChat(b, func(b *testing.B, options testbed.Options) {
+		options.Channel += `autonomy.always_ask = ["Bash"]`
+		bot, service := startTapped(b, options)
+		sideBySide(b, 50*time.Millisecond, append(exchange(b, bot, service, "", 1), exchange(b, bot, service, "-10x", 10)...)...)
+	})
+}
+
+// BenchmarkRequests times a person's message up to the bot's reply. The model answers at once.
+func BenchmarkRequests(b *testing.B) {
+	inEveryChat(b, func(b *testing.B, options testbed.Options) {
+		model := openaifake.New(b)
+		model.Always(openaifake.Text("All is well."))
+		options.Direct, options.Sections = true, modelSection("assistant", model)
+		options.Channel += "rate_limit.messages_per_minute = 100000"
+		bot, service := startTapped(b, options)
+		saying := func(name, text, reply string) contender {
+			return contender{name, func() time.Duration {
+				began := time.Now()
+				bot.Say(testbed.Approver, text)
+				took := (<-service.posted).Sub(began)
+				testbed.Eventually(b, "the reply to "+name, func() bool {
+					posts := service.Posts(bot.Chat)
+					return len(posts) > 0 && strings.Contains(posts[len(posts)-1].Text, reply)
+				})
+				return took
+			}}
+		}
+		const question = "Is all well with the project? "
+		sideBySide(b, 50*time.Millisecond,
+			saying("run", "/run expr 6 \\* 7", "42"), saying("assistant", question, "All is well"),
+			saying("run-10x", "/run "+strings.Repeat("echo again; ", 10), "again"), saying("assistant-10x", strings.Repeat(question, 10), "All is well"))
+	})
 }
 
 // exchange times a call up to its prompt, and the answer up to the command's own first instruction.

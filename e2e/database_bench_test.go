@@ -10,6 +10,7 @@ import (
 
 	"elfbot/internal/database"
 	"elfbot/internal/database/pgtest"
+	"elfbot/store/storetest"
 )
 
 func BenchmarkDatabaseFork100MB(b *testing.B) { benchmarkForks(b, 100) }
@@ -66,8 +67,13 @@ func benchmarkForks(b *testing.B, megabytes int) {
 }
 
 func BenchmarkDatabaseStatement(b *testing.B) {
-	s := openShop(b, pgtest.Start(b), "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)", "")
-	for _, route := range []struct{ name, url string }{{"direct", s.parent}, {"proxy", s.fork("SELECT 1").URL}} {
+	const schema = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)"
+	s, onRedis := openShop(b, pgtest.Start(b), schema, ""), openShop(b, pgtest.Start(b), schema, "")
+	onRedis.Store = storetest.Redis(b)
+	onRedis.Restart()
+	for _, route := range []struct{ name, url string }{
+		{"direct", s.parent}, {"proxy", s.fork("SELECT 1").URL}, {"proxy_on_redis", onRedis.fork("SELECT 1").URL},
+	} {
 		conn, err := pgx.Connect(b.Context(), route.url)
 		if err != nil {
 			b.Fatal(err)
