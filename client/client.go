@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"strings"
 
+	"elfbot/internal/exactjson"
 	"elfbot/internal/socket"
 )
 
@@ -58,7 +59,7 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 func (c *Client) Do(ctx context.Context, method, path string, body, reply any) error {
 	var content io.Reader
 	if body != nil {
-		encoded, err := json.Marshal(body)
+		encoded, err := exactjson.Marshal(body)
 		if err != nil {
 			return err
 		}

@@ -3,11 +3,11 @@ package gate
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 
+	"elfbot/internal/exactjson"
 	"elfbot/tool"
 )
 
@@ -16,12 +16,13 @@ import (
 // content of the scripts that define it.
 func Fingerprint(call tool.Call, box tool.Confinement, network bool, scripts []string) string {
 	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode(struct { // a hash takes every write
+	encoded, _ := exactjson.Marshal(struct { // these types always encode
 		Channel, Agent, Tool, Workspace, Cwd string
 		Args                                 tool.Args
 		Execute, Network                     bool
 		Box                                  tool.Confinement
 	}{call.Channel, call.Agent, call.Tool, call.Workspace, call.Cwd, call.Args, call.Execute, network, box})
+	fmt.Fprintf(digest, "%s\n", encoded)
 	for _, script := range scripts {
 		fmt.Fprintf(digest, "%q %s\n", script, contentDigest(script))
 	}

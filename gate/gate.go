@@ -188,6 +188,16 @@ func (g *Gate) Question(r store.Reader, id string) (Question, error) {
 	return question, err
 }
 
+// DropDiff lets go of a closed prompt's diff, which is never shown again.
+func (g *Gate) DropDiff(tx store.Tx, id string) error {
+	question, found, err := questions.Get(tx, id)
+	if err != nil || !found || question.Diff == "" {
+		return err
+	}
+	question.Diff = ""
+	return questions.Put(tx, id, question)
+}
+
 // Pending returns a channel's open prompts and then its queued ones.
 func (g *Gate) Pending(r store.Reader, channel string) ([]Prompt, error) {
 	waiting, _, err := lines.Get(r, channel)

@@ -1,12 +1,13 @@
 package store
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
+
+	"elfbot/internal/exactjson"
 )
 
-// Table is a table whose values are all of type T, stored as JSON.
+// Table is a table whose values are all of type T, stored as JSON. Their strings may hold any bytes.
 type Table[T any] string
 
 // Get returns the value under key, and whether there is one.
@@ -21,7 +22,7 @@ func (t Table[T]) Get(r Reader, key string) (value T, found bool, err error) {
 
 // Put stores value under key.
 func (t Table[T]) Put(tx Tx, key string, value T) error {
-	raw, err := json.Marshal(value)
+	raw, err := exactjson.Marshal(value)
 	if err != nil {
 		return fmt.Errorf("encode %s %q: %w", t, key, err)
 	}
@@ -63,7 +64,7 @@ func (t Table[T]) List(r Reader, span Span, limit int) ([]Row[T], error) {
 }
 
 func (t Table[T]) decode(key string, raw []byte) (value T, err error) {
-	if err := json.Unmarshal(raw, &value); err != nil {
+	if err := exactjson.Unmarshal(raw, &value); err != nil {
 		return value, fmt.Errorf("decode %s %q: %w", t, key, err)
 	}
 	return value, nil

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"elfbot/internal/exactjson"
 )
 
 // MaxCommandBytes is the longest shell command that elfbot accepts.
@@ -90,34 +93,35 @@ func ParseArgs(name string, raw json.RawMessage) (Args, error) {
 }
 
 func (a *Args) set(field string, value json.RawMessage) error {
-	decode := func(kind string, target any) error {
-		if json.Unmarshal(value, target) != nil {
-			return BadField("args."+field, "must be %s", kind)
-		}
-		return nil
-	}
 	switch field {
 	case "direct":
-		return decode("true or false", &a.Direct)
+		return decodeArg(field, value, "true or false", &a.Direct)
 	case "replace_all":
-		return decode("true or false", &a.ReplaceAll)
+		return decodeArg(field, value, "true or false", &a.ReplaceAll)
 	case "offset":
-		return decode("a whole number", &a.Offset)
+		return decodeArg(field, value, "a whole number", &a.Offset)
 	case "limit":
-		return decode("a whole number", &a.Limit)
+		return decodeArg(field, value, "a whole number", &a.Limit)
 	case "command":
-		return decode("a string", &a.Command)
+		return decodeArg(field, value, "a string", &a.Command)
 	case "path":
-		return decode("a string", &a.Path)
+		return decodeArg(field, value, "a string", &a.Path)
 	case "content":
-		return decode("a string", &a.Content)
+		return decodeArg(field, value, "a string", &a.Content)
 	case "old_string":
-		return decode("a string", &a.OldString)
+		return decodeArg(field, value, "a string", &a.OldString)
 	case "new_string":
-		return decode("a string", &a.NewString)
+		return decodeArg(field, value, "a string", &a.NewString)
 	default:
-		return decode("a string", &a.Pattern)
+		return decodeArg(field, value, "a string", &a.Pattern)
 	}
+}
+
+func decodeArg[T any](field string, value json.RawMessage, kind string, target *T) error {
+	if exactjson.Unmarshal(value, target) != nil {
+		return BadField("args."+field, "must be %s", kind)
+	}
+	return nil
 }
 
 // Validate checks the values that the named tool depends on.
@@ -129,6 +133,8 @@ func (a Args) Validate(name string) error {
 		return BadField("args.command", "is %d bytes, over the limit of 256 KiB; put the text in a file", len(a.Command))
 	case strings.ContainsRune(a.Command, 0):
 		return BadField("args.command", "holds a NUL byte")
+	case !utf8.ValidString(a.Command):
+		return BadField("args.command", `holds bytes that are not UTF-8; write each one like $'\xe9'`)
 	case (name == Read || name == Write || name == Edit) && a.Path == "":
 		return BadField("args.path", "is empty")
 	case (name == Glob || name == Grep) && a.Pattern == "":
@@ -163,7 +169,7 @@ func (a Args) JSON(name string) json.RawMessage {
 	}
 	a.Foreign, a.Ripgrep, a.Globs = nil, false, nil
 	// Strings, numbers and raw JSON cannot fail to encode.
-	set, _ := json.Marshal(a)
+	set, _ := exactjson.Marshal(a)
 	_ = json.Unmarshal(set, &fields)
 	all, _ := json.Marshal(fields)
 	return all

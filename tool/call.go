@@ -109,14 +109,3 @@ var Statuses = []Status{Pending, Running, Allowed, Done, Denied, Expired, Cancel
 
 // Final reports whether the status can no longer change.
 func (s Status) Final() bool { return s != Pending && s != Running }
-
-// Result is what running a call produced.
-type Result struct {
-	ExitCode  int    `json:"exit_code"`
-	Stdout    string `json:"stdout"`
-	Stderr    string `json:"stderr"`
-	Truncated bool   `json:"truncated"`
-	// Sandbox names the back end that confined the call.
-	Sandbox    string  `json:"sandbox"`
-	CPUSeconds float64 `json:"cpu_seconds,omitempty"`
-}

@@ -15,7 +15,7 @@ import (
 // commandLine reads one argument as a shell command, and several as its words.
 func commandLine(args []string) (string, error) {
 	if len(args) == 1 {
-		return args[0], nil
+		return quoteStrayBytes(args[0]), nil
 	}
 	words := make([]string, len(args))
 	for i, arg := range args {

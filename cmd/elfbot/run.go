@@ -28,7 +28,7 @@ func runCommand(g *globals) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run -- 'COMMAND'",
 		Short: "Dispatch a command, and pass on its output and exit status",
-		Long:  "Dispatch a command, and pass on its output and exit status.\nThe status is 126 if the command was refused, and 125 if the daemon could not take it.",
+		Long:  "Dispatch a command, and pass on its output and exit status.\nThe status is 126 if the command was refused, and 125 if the daemon could not take it, or no longer has its output.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, words []string) (err error) {
 			if args.Command, err = commandLine(words); err != nil {
@@ -83,13 +83,17 @@ func passOn(call client.Call, asJSON bool) (err error) {
 	if call.Status == tool.Done {
 		exit = exitError{status: call.Result.ExitCode}
 	}
+	if call.Result != nil && call.Result.Dropped {
+		// The command's own status would pass empty output off as its result.
+		exit.status = exitNoDaemon
+	}
 	switch result := call.Result; {
 	case asJSON:
 		exit.cause, err = nil, printJSON(os.Stdout, call)
 	case call.Status == tool.Done:
 		_, err = io.WriteString(os.Stdout, result.Stdout)
 		fmt.Fprint(os.Stderr, result.Stderr)
-		if result.Truncated {
+		if result.Truncated && !result.Dropped {
 			exit.cause = errors.New("the output was cut; see max_output_bytes in [security.sandbox]")
 		}
 		if call.Hint != "" {

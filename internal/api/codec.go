@@ -13,6 +13,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/budget"
+	"elfbot/internal/exactjson"
 	"elfbot/internal/mask"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/team"
@@ -49,7 +50,7 @@ func Command[In, Out any](answer func(Request, In) (Out, error)) Handler {
 		var in In
 		body, err := ReadBody(r)
 		if err == nil {
-			err = decode(body, &in)
+			err = exactjson.UnmarshalWith(decode, body, &in)
 		}
 		if err != nil {
 			return out, err
@@ -76,7 +77,7 @@ func ReadBody(r Request) ([]byte, error) {
 	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
 }
 
-func decode[In any](body []byte, in *In) error {
+func decode(body []byte, in any) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(in)

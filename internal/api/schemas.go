@@ -24,6 +24,13 @@ func (s schemas) refer(t reflect.Type) (*jsonschema.Schema, error) {
 		reflect.TypeFor[tool.Class]():      enum(tool.Classes...),
 		reflect.TypeFor[tool.Status]():     enum(tool.Statuses...),
 	}
+	result, err := jsonschema.For[tool.ResultJSON](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[[]byte](): {Type: "string", ContentEncoding: "base64"},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	special[reflect.TypeFor[tool.Result]()] = result
 	findOwnEncodings(t, special, map[reflect.Type]bool{})
 	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
 	if err != nil || t.Name() == "" {

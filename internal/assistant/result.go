@@ -3,8 +3,10 @@ package assistant
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"elfbot/internal/i18n"
+	"elfbot/internal/mask"
 	"elfbot/internal/pipeline"
 	"elfbot/tool"
 )
@@ -21,12 +23,16 @@ func (a *Assistant) resultText(record *pipeline.Record) string {
 		output = strings.TrimPrefix(strings.TrimSuffix(output, "\n")+"\n[stderr]\n", "\n") + result.Stderr
 	}
 	output = a.mask(output)
+	var notes []string
+	if !utf8.ValidString(output) {
+		output = mask.StrayBytes(output)
+		notes = append(notes, mask.StrayBytesNote)
+	}
 	if record.Call.Tool == tool.Read {
 		output = keepLines(output, result.Stdout, limit, max(record.Call.Args.Offset, 1))
 	} else {
 		output = keepEnds(output, limit)
 	}
-	var notes []string
 	if record.Call.Tool == tool.Bash || result.ExitCode != 0 {
 		notes = append(notes, fmt.Sprintf("[exit code %d]", result.ExitCode))
 	} else if output == "" {

@@ -63,6 +63,8 @@ type Server struct {
 	Listen string `toml:"listen"`
 	// KeepCalls is how long a finished call, and its output, can be looked up.
 	KeepCalls tool.Duration `toml:"keep_calls"`
+	// KeepOutputMB caps the stored output of all finished calls.
+	KeepOutputMB int `toml:"keep_output_mb"`
 	// ShutdownGrace is how long running commands get to finish at shutdown.
 	ShutdownGrace tool.Duration `toml:"shutdown_grace"`
 }
@@ -75,7 +77,7 @@ type Security struct {
 func defaults() Config {
 	return Config{
 		Rules:     team.DefaultRules(),
-		Server:    Server{KeepCalls: tool.Duration(7 * 24 * time.Hour), ShutdownGrace: tool.Duration(5 * time.Second)},
+		Server:    Server{KeepCalls: tool.Duration(7 * 24 * time.Hour), KeepOutputMB: 64, ShutdownGrace: tool.Duration(5 * time.Second)},
 		Store:     store.DefaultSettings(),
 		Telegram:  telegram.DefaultSettings(),
 		Discord:   discord.DefaultSettings(),
@@ -95,6 +97,9 @@ func (s Server) validate() error {
 	}
 	if s.KeepCalls.Std() < time.Minute {
 		return tool.BadField("keep_calls", `must be at least "1m"`)
+	}
+	if s.KeepOutputMB < 1 || s.KeepOutputMB > 1<<20 {
+		return tool.BadField("keep_output_mb", "must be from 1 to 1048576")
 	}
 	return nil
 }

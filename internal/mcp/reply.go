@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"elfbot/internal/api"
+	"elfbot/internal/mask"
 	"elfbot/internal/pipeline"
 	"elfbot/tool"
 )
@@ -41,7 +43,11 @@ func replyOf(record *pipeline.Record) Reply {
 	if result.Stderr != "" {
 		note("[stderr]\n" + result.Stderr)
 	}
-	if result.Truncated {
+	if !utf8.ValidString(text) {
+		text = mask.StrayBytes(text)
+		note(mask.StrayBytesNote)
+	}
+	if result.Truncated && !result.Dropped {
 		note("[the output was cut]")
 	}
 	if result.ExitCode != 0 {

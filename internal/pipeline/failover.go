@@ -48,8 +48,9 @@ func progress(status tool.Status) int {
 func (n *peers) write(ctx context.Context, record *Record) (earlier *Record, err error) {
 	fresh := note{*record, time.Now()}
 	dropContent(&fresh.Record.Call)
-	if result := record.Result; result != nil {
-		fresh.Record.Result = &tool.Result{ExitCode: result.ExitCode, Sandbox: result.Sandbox, Truncated: result.Stdout+result.Stderr != ""}
+	fresh.Record.Output = nil
+	if result := record.Result; result != nil && (record.Output != nil || result.Stdout+result.Stderr != "") {
+		fresh.Record.Result = withoutOutput(result, "when Redis failed over")
 	}
 	key := record.Key()
 	err = n.Replica.Local.Update(ctx, func(tx store.Tx) error {

@@ -25,19 +25,25 @@ func (p *Pipeline) file(tx store.Tx, record *Record, status tool.Status) error {
 		// The output would tell of changes that were never made.
 		record.Result = nil
 	}
+	if err := p.storeOutput(tx, record); err != nil {
+		return err
+	}
 	ended := *record
 	tx.OnCommit(func() {
 		p.Observer.Finished(status, ended.Why())
 		p.peers.remember(&ended)
 	})
 	err := errors.Join(
-		records.Put(tx, key.String(), *record),
+		putRecord(tx, record),
 		finished.Put(tx, store.Key(store.Ordinal(time.Now().UnixNano()), key.Agent, key.ID), key))
 	if err == nil && record.Undoable() {
 		err = undoables.Put(tx, record.undoKey(), undoable{key, record.Change.Layer, record.Call.Workspace, time.Now()})
 	}
 	if err == nil && record.Prompt != "" {
 		err = p.Gate.Withdraw(tx, record.Prompt, record.Decision)
+	}
+	if err == nil && record.Prompt != "" {
+		err = p.Gate.DropDiff(tx, record.Prompt)
 	}
 	if err == nil && status != tool.Allowed {
 		err = p.Audit.Append(tx, finalEvent(record))

@@ -48,7 +48,7 @@ func (s *pass) walk() (work, error) {
 		}
 		if found {
 			s.overtakenBy(stored)
-			return nil, nil
+			return nil, loadOutput(s.tx, s.record)
 		}
 	}
 	for _, event := range s.events {

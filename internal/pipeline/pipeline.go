@@ -56,7 +56,9 @@ type Stages struct {
 	MaxOutput int
 	// KeepCalls is how long a finished call can be looked up.
 	KeepCalls time.Duration
-	Log       *slog.Logger
+	// KeepOutput caps the stored output of all finished calls, in bytes.
+	KeepOutput int64
+	Log        *slog.Logger
 }
 
 // Messenger tells people what happens, inside the transaction in which it does.

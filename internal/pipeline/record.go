@@ -3,11 +3,11 @@ package pipeline
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"time"
 
 	"elfbot/channels"
 	"elfbot/gate"
+	"elfbot/internal/exactjson"
 	"elfbot/store"
 	"elfbot/tool"
 )
@@ -42,9 +42,9 @@ type Request struct {
 
 // digest tells a repeat of a request from another request with the same id.
 func (r Request) digest() string {
-	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode(r.Call) // a hash takes every write
-	return hex.EncodeToString(sum.Sum(nil))
+	encoded, _ := exactjson.Marshal(r.Call) // a call always encodes
+	sum := sha256.Sum256(append(encoded, '\n'))
+	return hex.EncodeToString(sum[:])
 }
 
 // Record is a call as it stands.
@@ -59,8 +59,10 @@ type Record struct {
 	// Note says what went wrong with a call that was allowed, or what to try next.
 	Note   *tool.Decision `json:"note,omitempty"`
 	Result *tool.Result   `json:"result,omitempty"`
-	Review *Review        `json:"review,omitempty"`
-	Change *Change        `json:"change,omitempty"`
+	// Output is set once the output in Result is stored apart.
+	Output *StoredOutput `json:"output,omitempty"`
+	Review *Review       `json:"review,omitempty"`
+	Change *Change       `json:"change,omitempty"`
 	// Counted is set once its session has counted the call, and Charged once its hour has.
 	Counted bool `json:"counted,omitempty"`
 	Charged bool `json:"charged,omitempty"`
@@ -149,11 +151,15 @@ func (r *Record) liveAt(step int) live {
 	return state
 }
 
-// Load returns a call within a transaction.
+// Load returns a call, with its output, within a transaction.
 func Load(r store.Reader, key Key) (Record, error) {
 	record, found, err := records.Get(r, key.String())
-	if err == nil && !found {
-		err = ErrNoCall
+	if err != nil {
+		return record, err
 	}
+	if !found {
+		return record, ErrNoCall
+	}
+	err = loadOutput(r, &record)
 	return record, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"elfbot/internal/realpath"
 	"elfbot/internal/team"
@@ -115,6 +116,8 @@ func CheckName(field, name string) error {
 	switch {
 	case len(name) > maxNameBytes:
 		return tool.BadField(field, "is over the limit of %d bytes", maxNameBytes)
+	case !utf8.ValidString(name):
+		return tool.BadField(field, "must be UTF-8")
 	case name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return tool.BadField(field, "must be printable text that can stand in a URL")
 	}

@@ -49,7 +49,7 @@ func (p *Pipeline) Undo(ctx context.Context, request UndoRequest) (Record, error
 			return err
 		}
 		record.Undo = &Undo{By: request.By, Waiting: true}
-		return errors.Join(records.Put(tx, record.Key().String(), record), summon(tx, &record))
+		return errors.Join(putRecord(tx, &record), summon(tx, &record))
 	})
 	if err != nil {
 		return record, err
@@ -117,7 +117,7 @@ func (p *Pipeline) undo(record *Record) {
 			if prompt != nil && err == nil && undo.Done {
 				err = p.Messenger.Changed(tx, *prompt)
 			}
-			return errors.Join(err, records.Put(tx, record.Key().String(), *record), p.Audit.Append(tx, event))
+			return errors.Join(err, putRecord(tx, record), p.Audit.Append(tx, event))
 		})
 	})
 	if err != nil {

@@ -43,6 +43,7 @@ func (p *Pipeline) Run(ctx context.Context) {
 func (p *Pipeline) Upkeep(ctx context.Context) error {
 	err := errors.Join(
 		inBatches(ctx, p.Store, p.pruneCalls),
+		inBatches(ctx, p.Store, trimOutput(p.KeepOutput)),
 		inBatches(ctx, p.Store, p.Gate.PruneGrants),
 		inBatches(ctx, p.Store, p.pruneSessions),
 		inBatches(ctx, p.Store, p.pruneSummonses),
@@ -96,12 +97,15 @@ func pruneAged(tx store.Tx, index store.Table[Key], after string, keep time.Dura
 func (p *Pipeline) pruneCalls(tx store.Tx, after string) (string, error) {
 	return pruneAged(tx, finished, after, p.KeepCalls, func(key Key) error {
 		record, _, err := records.Get(tx, key.String())
-		if err == nil && record.Prompt != "" {
-			err = p.Gate.Forget(tx, record.Prompt)
+		if err != nil {
+			return err
 		}
 		records.Delete(tx, key.String())
 		undoables.Delete(tx, record.undoKey())
-		return err
+		if err := forgetOutput(tx, &record); err != nil || record.Prompt == "" {
+			return err
+		}
+		return p.Gate.Forget(tx, record.Prompt)
 	})
 }
 

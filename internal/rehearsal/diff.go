@@ -8,6 +8,7 @@ import (
 
 	textdiff "github.com/rogpeppe/go-internal/diff"
 
+	"elfbot/internal/mask"
 	"elfbot/tool"
 )
 
@@ -29,7 +30,7 @@ func writeDiff(s *scanner, set *changeSet) string {
 			// A blocked set may have moved a secret to any name, so it shows no content at all.
 			text = s.diffOne(line.change, set.Protected == "" && line.change.Excused != tool.Secret)
 		}
-		text = strings.ToValidUTF8(text, "\ufffd")
+		text = mask.StrayBytes(text)
 		if room := maxDiffBytes - diff.Len(); len(text) > room {
 			diff.WriteString(text[:strings.LastIndexByte(text[:room], '\n')+1])
 			fmt.Fprintf(&diff, "# The diff is cut here: %d more changes are not shown in full.\n", len(lines)-i)

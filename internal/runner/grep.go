@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -53,7 +54,11 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 			return err
 		}
 		defer file.Close()
-		return newSearcher(pattern).search(ctx, f.shown(call.Cwd, top.path), file, out)
+		text := bufio.NewReaderSize(file, sniffBytes)
+		if head, _ := text.Peek(sniffBytes); isBinary(head) {
+			return notText(head, top.info.Size())
+		}
+		return newSearcher(pattern).search(ctx, f.shown(call.Cwd, top.path), text, out)
 	}
 
 	ctx, stop := context.WithCancel(ctx)

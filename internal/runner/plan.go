@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"elfbot/tool"
 )
@@ -78,6 +79,9 @@ func edit(text string, args tool.Args) ([]byte, error) {
 		return nil, tool.BadField("args.old_string", "is empty; give the text to replace, or use Write")
 	case old == "":
 		return []byte(args.NewString), nil
+	case count == 0 && !utf8.ValidString(text):
+		return nil, tool.BadField("args.old_string",
+			"is not in %s, which is not UTF-8; match only the text around its other bytes, or change it with a command", args.Path)
 	case count == 0:
 		return nil, tool.BadField("args.old_string", "is not in %s; it must match exactly, white space included", args.Path)
 	case !args.ReplaceAll && strings.Index(searched, old) != strings.LastIndex(searched, old):

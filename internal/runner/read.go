@@ -24,7 +24,7 @@ func (f Files) readFile(ctx context.Context, call tool.Call, out *output) error 
 	defer file.Close()
 	lines := bufio.NewReaderSize(file, 32<<10)
 	if head, _ := lines.Peek(sniffBytes); isBinary(head) {
-		return fmt.Errorf("is a binary file of %d bytes", e.info.Size())
+		return notText(head, e.info.Size())
 	}
 	first := max(call.Args.Offset, 1)
 	for number := 1; ctx.Err() == nil && (call.Args.Limit == 0 || number-first < call.Args.Limit); {
@@ -46,4 +46,12 @@ func (f Files) readFile(ctx context.Context, call tool.Call, out *output) error 
 		}
 	}
 	return nil
+}
+
+// notText says why a file that holds NUL bytes is not read or searched.
+func notText(head []byte, size int64) error {
+	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
+		return errors.New("is UTF-16 text; read it with the command `iconv -f UTF-16 -t UTF-8 FILE`")
+	}
+	return fmt.Errorf("is a binary file of %d bytes", size)
 }

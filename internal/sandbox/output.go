@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"fmt"
-	"strings"
+	"unicode/utf8"
 )
 
 // output keeps the beginning and the end of a stream: a build's first error
@@ -35,8 +35,28 @@ func (o *output) String() string {
 	gap := fmt.Sprintf("\n[elfbot: cut from %d bytes]\n", o.total)
 	half := (o.limit - len(gap)) / 2
 	if half <= 0 {
-		return strings.ToValidUTF8(string(o.head), "")
+		return endAtCharacter(string(o.head))
 	}
 	all := string(o.head) + string(o.tail)
-	return strings.ToValidUTF8(all[:half]+gap+all[len(all)-half:], "")
+	return endAtCharacter(all[:half]) + gap + startAtCharacter(all[len(all)-half:])
+}
+
+// endAtCharacter drops the start of a character that a cut has split, and no other byte.
+func endAtCharacter(text string) string {
+	for at := max(0, len(text)-utf8.UTFMax+1); at < len(text); at++ {
+		if !utf8.FullRuneInString(text[at:]) {
+			return text[:at]
+		}
+	}
+	return text
+}
+
+// startAtCharacter drops what may be the end of a character that a cut has split.
+func startAtCharacter(text string) string {
+	for range utf8.UTFMax - 1 {
+		if text != "" && !utf8.RuneStart(text[0]) {
+			text = text[1:]
+		}
+	}
+	return text
 }
