@@ -1,13 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"os/user"
-	"path/filepath"
-	"strconv"
-	"syscall"
 	"testing"
 
 	"elfbot/client"
@@ -17,26 +10,9 @@ import (
 
 // startAsOrdinaryUser runs the daemon without root, with only the system's programs and Go.
 func startAsOrdinaryUser(t *testing.T, options testbed.Options) *testbed.Bot {
-	goProgram, _ := exec.LookPath("go")
-	options.Env = append(options.Env, "PATH=/usr/bin:/bin:"+filepath.Dir(goProgram))
+	options.Ordinary = true
 	options.Files["../home/.gitconfig"] = "[user]\nname = Ada Example\nemail = ada@example.org\n[safe]\ndirectory = *\n"
-	bot := testbed.New(t, options)
-	serve := bot.Command("serve")
-	if os.Geteuid() == 0 {
-		account, err := user.Lookup("elfbot-test")
-		if err != nil && os.Getenv("CI") != "true" {
-			t.Skip("no ordinary user; run useradd --create-home elfbot-test")
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		uid, _ := strconv.Atoi(account.Uid)
-		gid, _ := strconv.Atoi(account.Gid)
-		onHost(t, bot, fmt.Sprintf("chown -R %d:%d %s", uid, gid, bot.Dir))
-		serve.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
-	}
-	bot.Launch(serve)
-	testbed.Eventually(t, "the bot to listen", bot.Service.Listening)
-	return bot
+	return testbed.Start(t, options)
 }
 
 func TestAnOrdinaryUserWorksOnAProject(t *testing.T) {
@@ -49,7 +25,7 @@ func TestAnOrdinaryUserWorksOnAProject(t *testing.T) {
 		"dep/package.json": `{"name": "dep", "version": "1.0.0"}`, "dep/index.js": "module.exports = 'loaded'\n",
 		"dep/.env": "SHIPPED=1\n", "dep/.npmrc": "a=b\n", "Makefile": "all:\n\tmkdir -p build; cat .env Makefile > build/all; cat build/all\n",
 	}}))
-	onHost(t, bot, "tar czf dep.tgz dep; rm -r dep")
+	bot.MustBare("tar czf dep.tgz dep; rm -r dep")
 	const offline = " --offline --no-audit --no-fund"
 	for _, step := range []struct {
 		command, prints string

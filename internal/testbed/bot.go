@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/renameio/v2/maybe"
@@ -47,6 +48,8 @@ type Options struct {
 	// Files is what the workspace starts with.
 	Files map[string]string
 	Env   []string
+	// Ordinary runs the daemon, the CLI and Bot.Bare without root, with only the system's programs and Go on the PATH.
+	Ordinary bool
 }
 
 // Bot is a daemon with a config, a workspace and a chat of its own.
@@ -63,6 +66,8 @@ type Bot struct {
 	Chat    channels.Chat
 	Store   *storetest.Server
 
+	// user is nil when programs run as the test's own user.
+	user    *syscall.Credential
 	process *process
 	output  transcript
 	prompts map[promptKey]bool
@@ -96,6 +101,10 @@ func New(t testing.TB, options Options) *Bot {
 	b.Client, b.Platform = client.New("http://"+b.Address, Token), cmp.Or(b.Platform, "telegram")
 	b.must(os.Mkdir(b.Home, 0o755))
 	b.must(os.Mkdir(b.Workspace, 0o755))
+	if options.Ordinary {
+		b.user = ordinaryUser(t)
+		b.Own(b.Dir)
+	}
 	for name, content := range options.Files {
 		b.Write(name, content)
 	}
@@ -153,6 +162,7 @@ func (b *Bot) WriteConfig() {
 	fmt.Fprintf(&config, "%s\n[agents.ci]\ntoken = %q\nchannel = \"ops\"\n%s\n%s\n", b.Channel, Token, b.Agent, b.Sections)
 	// A command that is starting meanwhile must not find the file empty.
 	b.must(maybe.WriteFile(b.ConfigPath, []byte(config.String()), 0o600))
+	b.ownWithParents(b.ConfigPath)
 }
 
 func (b *Bot) finish() {
@@ -191,6 +201,7 @@ func (b *Bot) Write(name, content string) {
 	path := filepath.Join(b.Workspace, name)
 	b.must(os.MkdirAll(filepath.Dir(path), 0o755))
 	b.must(os.WriteFile(path, []byte(content), 0o644))
+	b.ownWithParents(path)
 }
 
 // Read returns a file of the workspace, or "" if there is none.

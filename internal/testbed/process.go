@@ -43,9 +43,7 @@ type process struct {
 // Command prepares a run of elfbot in the workspace, with the bot's config
 // and a clean environment.
 func (b *Bot) Command(args ...string) *exec.Cmd {
-	command := exec.Command(Binary("elfbot"), args...)
-	command.Dir = b.Workspace
-	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.Home, "GORACE=atexit_sleep_ms=0"}, b.Env...)
+	command := b.Program(Binary("elfbot"), args...)
 	if b.ConfigPath != "" {
 		command.Env = append(command.Env, "ELFBOT_CONFIG="+b.ConfigPath)
 	}
@@ -61,6 +59,9 @@ func (b *Bot) CLI(args ...string) Output {
 // Start runs the daemon, and waits until it serves and listens to its chat.
 func (b *Bot) Start() {
 	b.T.Helper()
+	if b.Log() == "" {
+		b.Own(b.Dir)
+	}
 	b.Launch(b.Command("serve"))
 	if b.Service != nil {
 		Eventually(b.T, "the bot to listen", b.Service.Listening)

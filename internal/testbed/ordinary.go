@@ -1,0 +1,90 @@
+package testbed
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+const ordinaryAccount = "elfbot-test"
+
+// ordinaryUser returns the account that tests use in place of root. It is nil when they do not run as root.
+func ordinaryUser(t testing.TB) *syscall.Credential {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	account, err := user.Lookup(ordinaryAccount)
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("no ordinary user; run useradd --create-home " + ordinaryAccount)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	uid, _ := strconv.Atoi(account.Uid)
+	gid, _ := strconv.Atoi(account.Gid)
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+}
+
+// ordinaryPath holds the system's programs and Go. Root's own PATH leads to places that others cannot enter.
+func ordinaryPath() string {
+	goProgram, _ := exec.LookPath("go")
+	return "/usr/bin:/bin:" + filepath.Dir(goProgram)
+}
+
+// Own gives a tree that the test made to the user who runs the daemon. Start does so for all of Bot.Dir.
+func (b *Bot) Own(tree string) {
+	b.T.Helper()
+	if b.user == nil {
+		return
+	}
+	b.must(filepath.WalkDir(tree, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, int(b.user.Uid), int(b.user.Gid))
+	}))
+}
+
+// ownWithParents gives the user a file of Bot.Dir and the directories that lead to it.
+func (b *Bot) ownWithParents(path string) {
+	b.T.Helper()
+	for ; b.user != nil && len(path) >= len(b.Dir); path = filepath.Dir(path) {
+		b.must(os.Lchown(path, int(b.user.Uid), int(b.user.Gid)))
+	}
+}
+
+// Program prepares a run of any program in the workspace, outside the sandbox, with the user and the
+// environment that the daemon has.
+func (b *Bot) Program(name string, args ...string) *exec.Cmd {
+	path := os.Getenv("PATH")
+	if b.Ordinary {
+		path = ordinaryPath()
+	}
+	command := exec.Command(name, args...)
+	command.Dir = b.Workspace
+	command.Env = append([]string{"PATH=" + path, "HOME=" + b.Home, "GORACE=atexit_sleep_ms=0"}, b.Env...)
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: b.user}
+	return command
+}
+
+// Bare runs a script as Program does, and returns how it ended.
+func (b *Bot) Bare(script string) Output {
+	b.T.Helper()
+	return Capture(b.T, b.Program("bash", "-c", script))
+}
+
+// MustBare is Bare for a script of which every step must succeed. It returns the standard output.
+func (b *Bot) MustBare(script string) string {
+	b.T.Helper()
+	output := Capture(b.T, b.Program("bash", "-ec", script))
+	if output.Status != 0 {
+		b.T.Fatalf("%s: %+v", script, output)
+	}
+	return output.Stdout
+}
