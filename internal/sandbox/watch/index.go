@@ -41,6 +41,7 @@ type Index struct {
 	entries map[string]Entry
 	// followers each collect the paths that are found gone.
 	followers map[*[]string]bool
+	arrivals  arrivals
 }
 
 type directory struct {
@@ -138,6 +139,7 @@ func (x *Index) rebuild(info fs.FileInfo) {
 	}
 	x.watched, x.blind, x.entries = map[int]*directory{}, map[*directory]bool{}, map[string]Entry{}
 	x.top, x.topInfo = &directory{path: x.root}, info
+	x.arrivals.forget()
 	x.scan(x.top)
 }
 
@@ -173,6 +175,9 @@ func (x *Index) catchUp() bool {
 		}
 		if info, err := os.Lstat(filepath.Join(p.dir.path, p.name)); err == nil {
 			x.visit(p.dir, p.name, info.Mode().Type())
+			if info.IsDir() {
+				x.arrivals.add(filepath.Join(p.dir.path, p.name))
+			}
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			x.giveUp(p.dir)
 		} else {
