@@ -1,7 +1,7 @@
 package tool
 
-// Deed is what a command of medium risk does. Of several in one call, a person
-// is told of the one with the highest value.
+// Deed is what a command changes in a repository, packages or a service. Of several in
+// one call, a person is told of the one with the highest value.
 type Deed uint8
 
 // The deeds. The zero value is none.
@@ -30,6 +30,7 @@ const (
 	DeedHistory
 	DeedDropRef
 	DeedDiscard
+	DeedDestroy
 	DeedPublish
 	DeedForcePush
 )
@@ -39,8 +40,13 @@ var deedNames = []string{
 	DeedMerge: "merge", DeedPull: "pull", DeedRepository: "repository", DeedFiles: "files", DeedSettings: "settings",
 	DeedUninstall: "uninstall", DeedPackages: "packages", DeedInstall: "install", DeedDownloadRun: "download_run",
 	DeedPush: "push", DeedPost: "post", DeedContainers: "containers", DeedService: "service", DeedUnknownGit: "unknown_git",
-	DeedReset: "reset", DeedHistory: "history", DeedDropRef: "drop_ref", DeedDiscard: "discard", DeedPublish: "publish", DeedForcePush: "force_push",
+	DeedReset: "reset", DeedHistory: "history", DeedDropRef: "drop_ref", DeedDiscard: "discard",
+	DeedDestroy: "destroy", DeedPublish: "publish", DeedForcePush: "force_push",
 }
+
+// Irreversible reports whether the deed can lose what exists nowhere else, or
+// cannot be taken back. Such a deed is of high risk.
+func (d Deed) Irreversible() bool { return d >= DeedDropRef }
 
 func (d Deed) String() string { return deedNames[d] }
 

@@ -56,9 +56,9 @@ func TestHighRiskTableIsDenied(t *testing.T) {
 func TestMediumRiskTableAsks(t *testing.T) {
 	j := newJudge(t, newProject(t))
 	for programs, verbs := range map[string]string{
-		"git":           "commit push reset clean rebase merge cherry-pick revert branch checkout switch tag",
-		"npm pnpm yarn": "install add remove uninstall update publish",
-		"cargo":         "add remove install clean publish",
+		"git":           "commit push reset rebase merge cherry-pick revert branch checkout switch tag",
+		"npm pnpm yarn": "install add remove uninstall update",
+		"cargo":         "add remove install clean",
 		"copy xcopy robocopy move ren rename mklink": "a",
 	} {
 		for program := range strings.FieldsSeq(programs) {
@@ -96,7 +96,7 @@ func TestAMediumRiskReasonSaysWhatTheCommandDoes(t *testing.T) {
 		}
 	}
 	for deed := tool.DeedLookUp; deed <= tool.DeedForcePush; deed++ {
-		if !i18n.Has("rule_medium_risk_" + deed.String()) {
+		if !i18n.Has("rule_medium_risk_"+deed.String()) && !i18n.Has("rule_high_risk_asks_"+deed.String()) {
 			t.Errorf("%s has no sentence", deed)
 		}
 	}

@@ -162,6 +162,12 @@ func (h *hearing) weighEffect(w *weighing, part *tool.Part, standing standing) {
 			w.add(decision(tool.Ask, tool.RiskMedium, ruleForeign, part.Program), tool.Scope{Kind: tool.ScopeTool, Name: part.Program})
 		}
 	case tool.EffectChange:
+		if part.Deed.Irreversible() {
+			asks := decision(tool.Ask, tool.RiskHigh, ruleHighAsks, title(part))
+			asks.Deed = part.Deed
+			w.add(asks, tool.Scope{})
+			return
+		}
 		if !h.settings.RequireApprovalForMediumRisk {
 			w.rule(tool.Allow, tool.RiskMedium, ruleMediumAllowed, title(part))
 			return
