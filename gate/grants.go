@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type Grant struct {
 	Fingerprint string     `json:"fingerprint,omitempty"`
 	Title       string     `json:"title,omitempty"`
 	Class       tool.Class `json:"class,omitempty"`
+	// Names is as in Terms, for an always grant.
+	Names []string `json:"names,omitempty"`
 	// Authors are those who approved, in order.
 	Authors []tool.Person `json:"authors"`
 	// AuthorRoles holds their roles on the platform at the time, by tool.Person.Key.
@@ -58,6 +61,7 @@ func (t Terms) covering(kind GrantKind, scope tool.Scope) Grant {
 	grant := Grant{Kind: kind, Channel: t.Channel, Agent: t.Agent}
 	if kind == AlwaysGrant {
 		grant.Fingerprint, grant.Title, grant.Class = t.Fingerprint, t.Title, t.Class
+		grant.Names = t.Names
 	} else {
 		grant.Session, grant.Scope = t.Session, scope
 	}
@@ -165,6 +169,12 @@ func (g *Gate) granted(r store.Reader, settings Settings, terms Terms, wanted Gr
 	}, true, nil
 }
 
+// Authors returns those who made the grant that has an ID.
+func (g *Gate) Authors(r store.Reader, channel, id string) ([]tool.Person, error) {
+	grant, _, err := grants.Get(r, Grant{Channel: channel, ID: id}.key())
+	return grant.Authors, err
+}
+
 // classWithin keeps apart approvals of measured and of unmeasured effects.
 func classWithin(class, approved tool.Class) bool {
 	if class == "" || approved == "" {
@@ -202,6 +212,30 @@ func (g *Gate) Revoke(tx store.Tx, channel, id string) ([]Grant, error) {
 		return nil, err
 	}
 	return dropGrants(tx, found), nil
+}
+
+// RevokeNaming removes the grants of a channel that cover a program or a tool, and returns them.
+func (g *Gate) RevokeNaming(tx store.Tx, channel, name string) ([]Grant, error) {
+	found, err := g.Grants(tx, channel)
+	if err != nil {
+		return nil, err
+	}
+	return dropGrants(tx, slices.DeleteFunc(found, func(grant Grant) bool { return !grant.names(name) })), nil
+}
+
+// names takes a program's path for its last element.
+func (g Grant) names(name string) bool {
+	used := g.Names
+	switch {
+	case g.Scope.Kind == tool.ScopeTool:
+		used = []string{g.Scope.Name}
+	case g.Scope.Kind == tool.ScopeCommand:
+		program, _, _ := strings.Cut(g.Scope.Name, " ")
+		used = []string{program}
+	case used == nil:
+		used = strings.Fields(g.Title) // older grants list no names
+	}
+	return slices.ContainsFunc(used, func(other string) bool { return path.Base(other) == path.Base(name) })
 }
 
 func dropGrants(tx store.Tx, found []Grant) []Grant {

@@ -24,6 +24,8 @@ type Terms struct {
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Scopes is what a session answer covers; empty if it may cover nothing.
 	Scopes []tool.Scope `json:"scopes,omitempty"`
+	// Names holds the tool and the programs that the call uses.
+	Names []string `json:"names,omitempty"`
 	// Class is the measured class of the call's effects, if they were measured.
 	Class tool.Class `json:"class,omitempty"`
 }

@@ -53,9 +53,9 @@ func auditCommand(g *globals) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&since, "since", "", "from this `TIME` on: 2h, 7d, 2027-01-31, '2027-01-31 09:30' or RFC 3339")
+	flags.StringVar(&since, "since", "", "from this `TIME` on: 2h, 7d, yesterday, monday, 2027-01-31, '2027-01-31 09:30' or RFC 3339")
 	flags.StringVar(&until, "until", "", "before this `TIME`")
-	flags.StringVar(&l.filter.Agent, "agent", "", "only this agent's calls")
+	flags.StringVar(&l.filter.Agent, "agent", "", "only this agent's calls, and its hooks'")
 	flags.StringVar(&l.filter.Person, "person", "", "only this person's decisions: an id, platform:id or a name")
 	flags.StringVar(&l.filter.Channel, "channel", "", "only this channel")
 	flags.StringVar((*string)(&l.filter.Outcome), "outcome", "", "only records that left a call in this status, such as denied")
@@ -68,23 +68,6 @@ func auditCommand(g *globals) *cobra.Command {
 	offer(command, "type", audit.Types()...)
 	command.AddCommand(verifyCommand(g), acknowledgeCommand(g))
 	return command
-}
-
-// readMoment takes an age or a date. A date without a zone is in local time.
-func readMoment(flag, text string, moment *time.Time) (err error) {
-	if text == "" {
-		return nil
-	}
-	if age, err := tool.ParseDuration(text); err == nil {
-		*moment = time.Now().Add(-age.Std())
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if *moment, err = time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local); err == nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s: %q is not a time; write one like 2h, 7d, 2027-01-31 or '2027-01-31 09:30'", flag, text)
 }
 
 // lister prints events. Its filter moves past each, so that none is printed twice.
@@ -158,13 +141,20 @@ func (l *lister) print(event audit.Event) error {
 func describeEvent(event audit.Event) string {
 	var line strings.Builder
 	fmt.Fprintf(&line, "%d %s %-8s %s", event.Seq, event.Time.Local().Format(time.DateTime), event.Severity, event.Type)
-	var person string
-	if event.User.ID != "" {
-		person = strings.TrimSpace(event.User.Key() + " " + event.User.Name)
+	var risk string
+	if event.Risk != tool.RiskNone {
+		risk = event.Risk.String()
+	}
+	var scopes []string
+	for _, scope := range event.Scopes {
+		scopes = append(scopes, strings.TrimSpace(string(scope.Kind)+" "+scope.Name))
 	}
 	for _, field := range [][2]string{
-		{"outcome", string(event.Outcome)}, {"agent", event.Agent}, {"call", event.Call}, {"subject", event.Subject},
-		{"rule", strings.Trim(string(event.Layer)+"/"+event.Rule, "/")}, {"person", person}, {"detail", event.Detail},
+		{"outcome", string(event.Outcome)}, {"agent", event.Identity()}, {"call", event.Call}, {"tool", event.Tool},
+		{"subject", event.Subject}, {"rule", strings.Trim(string(event.Layer)+"/"+event.Rule, "/")},
+		{"person", describePeople(event.User)}, {"approvers", describePeople(event.Approvers...)},
+		{"requester", describePeople(event.Requester)}, {"risk", risk}, {"class", string(event.Class)},
+		{"scopes", strings.Join(scopes, ", ")}, {"detail", event.Detail},
 	} {
 		switch name, value := field[0], field[1]; {
 		case strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '=' }):
@@ -174,4 +164,12 @@ func describeEvent(event audit.Event) string {
 		}
 	}
 	return line.String()
+}
+
+func describePeople(people ...tool.Person) string {
+	described := make([]string, len(people))
+	for i, person := range people {
+		described[i] = strings.TrimSpace(person.Key() + " " + person.Name)
+	}
+	return strings.Join(described, ", ")
 }

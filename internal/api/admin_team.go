@@ -9,7 +9,6 @@ import (
 	"elfbot/client"
 	"elfbot/gate"
 	"elfbot/internal/audit"
-	"elfbot/internal/chat"
 	"elfbot/internal/onetime"
 	"elfbot/internal/team"
 	"elfbot/store"
@@ -84,7 +83,7 @@ func (s *Server) revokeGrants(r Request, body Revocation) (revoked []gate.Grant,
 		case len(revoked) != 1 && body.ID != gate.AllGrants:
 			return missing("%q is not the id of one grant; `elfbot grants` lists them", body.ID)
 		}
-		return chat.RecordRevoked(tx, s.Audit, revoked, team.Operator)
+		return s.Pipeline.RecordRevoked(tx, revoked, team.Operator)
 	})
 	return revoked, err
 }

@@ -1,12 +1,10 @@
 package api
 
 import (
-	"errors"
 	"slices"
 	"time"
 
-	"elfbot/gate"
-	"elfbot/internal/chat"
+	"elfbot/internal/pipeline"
 	"elfbot/internal/team"
 	"elfbot/store"
 	"elfbot/tool"
@@ -31,7 +29,14 @@ func (s *Server) listTokens(r Request) ([]team.Token, error) {
 
 func (s *Server) issueToken(r Request, body TokenRequest) (IssuedToken, error) {
 	issued := IssuedToken{Token: team.Token{Agent: body.Agent, Channel: body.Channel, Lanes: body.Lanes, Created: time.Now()}}
-	err := s.Store.Update(r.Context(), func(tx store.Tx) (err error) {
+	err := s.Store.Update(r.Context(), func(tx store.Tx) error {
+		used, err := pipeline.HasCalls(tx, body.Agent)
+		if err == nil && used {
+			err = team.NoteUsed(tx, body.Agent)
+		}
+		if err != nil {
+			return err
+		}
 		if issued.Secret, err = s.Team.Issue(tx, issued.Token); err != nil {
 			return err
 		}
@@ -40,8 +45,6 @@ func (s *Server) issueToken(r Request, body TokenRequest) (IssuedToken, error) {
 	return issued, err
 }
 
-// revokeToken also withdraws the agent's prompts and grants, so that nothing
-// more runs on the token's word, and a new agent of that name inherits nothing.
 func (s *Server) revokeToken(r Request, body TokenRequest) (token team.Token, err error) {
 	err = s.Store.Update(r.Context(), func(tx store.Tx) error {
 		var found bool
@@ -53,16 +56,10 @@ func (s *Server) revokeToken(r Request, body TokenRequest) (token team.Token, er
 		case !found:
 			return missing("%q has no token; `elfbot tokens` lists the agents that do", body.Agent)
 		}
-		revoked, err := s.eachChannel(tx, "", func(channel string) ([]gate.Grant, error) {
-			why := tool.Decision{Layer: tool.LayerGate, Rule: "token_revoked"}
-			all, err := s.Pipeline.Gate.Banish(tx, channel, body.Agent, why)
-			for _, host := range team.HookHosts {
-				more, hookErr := s.Pipeline.Gate.Banish(tx, channel, team.HookedAgent(host, body.Agent), why)
-				all, err = append(all, more...), errors.Join(err, hookErr)
-			}
-			return all, err
-		})
-		return errors.Join(err, chat.RecordRevoked(tx, s.Audit, revoked, team.Operator), s.Audit.Append(tx, OperatorEvent("token_revoked", body.Agent)))
+		return s.Pipeline.Revoke(tx, token.Identity)
 	})
-	return token, err
+	if err != nil {
+		return token, err
+	}
+	return token, s.Pipeline.AwaitRevoked(r.Context(), token.Identity)
 }

@@ -18,6 +18,7 @@ import (
 	"elfbot/internal/audit"
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
+	"elfbot/internal/database"
 	"elfbot/internal/metrics"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/spend"
@@ -48,6 +49,7 @@ type App struct {
 	replies  atomic.Pointer[replyparse.Parser]
 	pipeline *pipeline.Pipeline
 
+	databases *database.Manager
 	meter     *spend.Meter
 	metrics   *metrics.Metrics
 	readiness readiness

@@ -28,6 +28,7 @@ func (a *App) openDatabases(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.databases = manager
 	a.routes = append(a.routes, dbapi.Routes(manager, func() *pipeline.Pipeline { return a.pipeline })...)
 	if len(a.config.Databases) == 0 {
 		return nil

@@ -17,9 +17,6 @@ import (
 
 func (a *App) openPipeline(ctx context.Context) error {
 	c := a.config
-	if err := a.adopt(c); err != nil {
-		return err
-	}
 	layers, err := rehearsal.Open(filepath.Join(c.DataDir, "rehearsal"), c.Rehearsal, a.log)
 	if err != nil {
 		return err
@@ -29,7 +26,7 @@ func (a *App) openPipeline(ctx context.Context) error {
 		Node: a.node, Store: a.store, Observer: a.metrics, Team: a.team, Guardian: a.guardian.Load,
 		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: a.extensions,
 		MaxOutput: c.Security.Sandbox.MaxOutputBytes, KeepCalls: c.Server.KeepCalls.Std(), Log: a.log,
-		KeepOutput: int64(c.Server.KeepOutputMB) << 20,
+		KeepOutput: int64(c.Server.KeepOutputMB) << 20, Revoked: a.discardSandboxes,
 	}
 	if a.local != nil {
 		timeout := cmp.Or(c.Store.NodeTimeout, store.DefaultSettings().NodeTimeout)
@@ -46,7 +43,9 @@ func (a *App) openPipeline(ctx context.Context) error {
 		stages.Sandbox, a.closers = box, append(a.closers, box)
 	}
 	a.pipeline = pipeline.New(stages)
-	return nil
+	revoked, err := a.adopt(ctx, c)
+	a.tasks = append(a.tasks, func(ctx context.Context) { a.awaitRevoked(ctx, revoked) })
+	return err
 }
 
 // SandboxHost tells a sandbox what it must keep commands away from.

@@ -78,7 +78,7 @@ func (r *reloader) hasTerminal() bool {
 func (r *reloader) reload(ctx context.Context) (api.Reloaded, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	waiting, err := r.apply()
+	waiting, err := r.apply(ctx)
 	event := api.OperatorEvent("config_reloaded", r.config.Path)
 	var sentence string
 	switch {
@@ -103,7 +103,7 @@ func (r *reloader) reload(ctx context.Context) (api.Reloaded, error) {
 }
 
 // apply returns the changed keys that only a restart can put in force.
-func (r *reloader) apply() (waiting []string, err error) {
+func (r *reloader) apply(ctx context.Context) (waiting []string, err error) {
 	// Load is given a name, so that a file that has gone does not pass for an empty one.
 	path, err := config.Where(r.path)
 	if err != nil {
@@ -122,30 +122,37 @@ func (r *reloader) apply() (waiting []string, err error) {
 		next.DataDir, next.Node = r.config.DataDir, r.config.Node
 		err = r.checkPlatforms(next.Setup())
 	}
+	var revoked []string
 	if err == nil {
-		err = r.adopt(next)
+		revoked, err = r.adopt(ctx, next)
 	}
 	if err != nil {
 		return nil, errors.New(mask.Known(slices.Concat(r.config.Secrets(), next.Secrets())...)(err.Error()))
 	}
 	r.meter.Configure(next.Spend, r.team.Setup().DailyCents())
+	r.awaitRevoked(ctx, revoked)
 	return waiting, nil
 }
 
 // adopt puts in force the parts of a config that can change while the daemon runs.
-func (a *App) adopt(c *config.Config) error {
+// It returns the agents whose tokens that has revoked.
+func (a *App) adopt(ctx context.Context, c *config.Config) (revoked []string, err error) {
 	reviewer, err := guardian.New(c.Guardian, a.meter, a.log)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	replies, err := replyparse.New(c.Replies)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	setup := c.Setup()
+	if revoked, err = a.enrolAgents(ctx, setup.Agents); err != nil {
+		return nil, err
 	}
 	a.guardian.Store(reviewer)
 	a.replies.Store(replies)
-	a.team.Reload(c.Setup())
-	return nil
+	a.team.Reload(setup)
+	return revoked, nil
 }
 
 func (r *reloader) needRestart(next *config.Config) []string {

@@ -15,6 +15,7 @@ const (
 	FirewallBlock     Type = "firewall_block"
 	CommandBlocked    Type = "command_blocked"
 	PermissionAsked   Type = "permission_requested"
+	PermissionVote    Type = "permission_vote"
 	PermissionGranted Type = "permission_granted"
 	PermissionDenied  Type = "permission_denied"
 	PermissionTimeout Type = "permission_timeout"
@@ -26,6 +27,7 @@ const (
 	GuardianReview    Type = "guardian_review"
 	PromptReview      Type = "prompt_review"
 	Execution         Type = "execution"
+	CallAllowed       Type = "call_allowed"
 	CallCancelled     Type = "call_cancelled"
 	GrantCreated      Type = "grant_created"
 	GrantRevoked      Type = "grant_revoked"
@@ -42,9 +44,9 @@ const (
 // Types lists every type of event.
 func Types() []Type {
 	return []Type{
-		FirewallBlock, CommandBlocked, PermissionAsked, PermissionGranted, PermissionDenied, PermissionTimeout,
+		FirewallBlock, CommandBlocked, PermissionAsked, PermissionVote, PermissionGranted, PermissionDenied, PermissionTimeout,
 		RateLimited, RoleChanged, UserCreated, UserDeleted, InjectionDetected, GuardianReview, PromptReview, Execution,
-		CallCancelled, GrantCreated, GrantRevoked, Undo, AdminChange, AccessRefused, EmergencyStop, Gap, GapAcknowledged,
+		CallAllowed, CallCancelled, GrantCreated, GrantRevoked, Undo, AdminChange, AccessRefused, EmergencyStop, Gap, GapAcknowledged,
 	}
 }
 
@@ -79,20 +81,29 @@ type Event struct {
 	Severity Severity  `json:"severity"`
 	Channel  string    `json:"channel,omitempty"`
 	Agent    string    `json:"agent,omitempty"`
-	Session  string    `json:"session,omitempty"`
-	Call     string    `json:"call,omitempty"`
-	Tool     string    `json:"tool,omitempty"`
+	// Token numbers the agent's token, from its second.
+	Token   int    `json:"token,omitempty"`
+	Session string `json:"session,omitempty"`
+	Call    string `json:"call,omitempty"`
+	Tool    string `json:"tool,omitempty"`
 	// Subject is the command, path or setting that the event is about.
 	Subject string `json:"subject,omitempty"`
 	// Outcome is the call's status once the event has happened.
 	Outcome tool.Status `json:"outcome,omitempty"`
 	// Layer, Rule and User name the decider.
-	Layer  tool.Layer  `json:"layer,omitempty"`
-	Rule   string      `json:"rule,omitempty"`
-	User   tool.Person `json:"user,omitzero"`
-	Risk   tool.Risk   `json:"risk,omitempty"`
-	Class  tool.Class  `json:"class,omitempty"`
-	Detail string      `json:"detail,omitempty"`
+	Layer tool.Layer  `json:"layer,omitempty"`
+	Rule  string      `json:"rule,omitempty"`
+	User  tool.Person `json:"user,omitzero"`
+	// Approvers holds all who said yes, where that took more than User.
+	Approvers []tool.Person `json:"approvers,omitempty"`
+	// Requester is the person on whose word the call was made.
+	Requester tool.Person `json:"requester,omitzero"`
+	Risk      tool.Risk   `json:"risk,omitempty"`
+	Class     tool.Class  `json:"class,omitempty"`
+	Detail    string      `json:"detail,omitempty"`
 	// Scopes is what a session answer would have covered, on a request.
 	Scopes []tool.Scope `json:"scopes,omitempty"`
 }
+
+// Identity is the agent as its calls and grants name it.
+func (e Event) Identity() string { return tool.AgentWithToken(e.Agent, e.Token) }

@@ -3,15 +3,16 @@ package audit
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
 
+	"elfbot/internal/exactjson"
 	"elfbot/internal/mask"
 	"elfbot/store"
+	"elfbot/tool"
 )
 
 // ErrWrongKey is wrapped by Open's error when the store's trail has another key.
@@ -108,11 +109,12 @@ func (l *Log) head(tx store.Tx) (mark, error) {
 
 func (l *Log) extend(tx store.Tx, head mark, event Event) (mark, error) {
 	event.Seq, event.Time = head.seq+1, time.Now().UTC()
+	event.Agent, event.Token = tool.SplitAgent(event.Identity())
 	event.Subject, event.Detail = mask.Secrets(event.Subject), mask.Secrets(event.Detail)
 	if event.Severity == "" {
 		event.Severity = event.Type.severity()
 	}
-	body, err := json.Marshal(&event)
+	body, err := exactjson.Marshal(&event)
 	if err != nil {
 		return head, fmt.Errorf("encode an audit event: %w", err)
 	}

@@ -27,7 +27,8 @@ const followInterval = 200 * time.Millisecond
 type Filter struct {
 	// Since is inclusive and Until exclusive.
 	Since, Until time.Time
-	Agent        string
+	// Agent also selects the hooks that use its token, and all its tokens unless it has a number.
+	Agent string
 	// Person is a person's id, "platform:id" or name.
 	Person  string
 	Outcome tool.Status
@@ -43,11 +44,19 @@ type Filter struct {
 func (f Filter) matches(e Event) bool {
 	return (f.Since.IsZero() || !e.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || e.Time.Before(f.Until)) &&
-		(f.Agent == "" || f.Agent == e.Agent) &&
-		(f.Person == "" || f.Person == e.User.ID || f.Person == e.User.Key() || strings.EqualFold(f.Person, e.User.Name)) &&
+		(f.Agent == "" || f.isAgent(e.Agent) || f.isAgent(e.Identity())) &&
+		(f.Person == "" || f.isPerson(e.User) || slices.ContainsFunc(e.Approvers, f.isPerson)) &&
 		(f.Outcome == "" || f.Outcome == e.Outcome) &&
 		(f.Channel == "" || f.Channel == e.Channel) &&
 		(len(f.Types) == 0 || slices.Contains(f.Types, e.Type))
+}
+
+func (f Filter) isAgent(agent string) bool {
+	return agent == f.Agent || strings.HasSuffix(agent, "@"+f.Agent)
+}
+
+func (f Filter) isPerson(person tool.Person) bool {
+	return f.Person == person.ID || f.Person == person.Key() || strings.EqualFold(strings.TrimPrefix(f.Person, "@"), person.Name) && person.Name != ""
 }
 
 // Query visits the events that filter selects, until visit returns false.

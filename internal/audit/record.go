@@ -3,10 +3,10 @@ package audit
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
+	"elfbot/internal/exactjson"
 	"elfbot/store"
 )
 
@@ -41,7 +41,7 @@ func (r record) previous() signature  { return signature(r[previousAt:clockAt]) 
 func (r record) clock() int64 { return int64(binary.BigEndian.Uint64(r[clockAt:])) }
 
 func (r record) event() (event Event, err error) {
-	err = json.Unmarshal(r[eventAt:], &event)
+	err = exactjson.Unmarshal(r[eventAt:], &event)
 	return event, err
 }
 

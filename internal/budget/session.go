@@ -93,6 +93,21 @@ func (s *Session) Tighten(limits Limits, lanes []string) error {
 	return nil
 }
 
+// HoldTo narrows the session to its agent's lanes, which an admin may have
+// changed since it began. If the two share nothing, the agent's hold.
+func (s *Session) HoldTo(agentLanes []string) {
+	var agent Session
+	if len(agentLanes) == 0 || agent.Tighten(Limits{}, agentLanes) != nil {
+		return
+	}
+	shared := slices.DeleteFunc(slices.Concat(s.Lanes, agent.Lanes), func(lane string) bool { return !s.InLane(lane) || !agent.InLane(lane) })
+	if len(shared) == 0 {
+		s.Lanes = agent.Lanes
+	} else if len(s.Lanes) == 0 || slices.ContainsFunc(s.Lanes, func(lane string) bool { return !agent.InLane(lane) }) {
+		s.Lanes = slices.Compact(slices.Sorted(slices.Values(shared)))
+	}
+}
+
 // InLane reports whether the session may reach a clean path, relative to the workspace.
 func (s *Session) InLane(path string) bool {
 	return len(s.Lanes) == 0 || slices.ContainsFunc(s.Lanes, func(lane string) bool {

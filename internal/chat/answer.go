@@ -132,6 +132,9 @@ func (t *turn) cast(tx store.Tx, id string, vote gate.Vote, proof string) (chann
 	case gate.Decided:
 		return channels.Response{}, err
 	case gate.Counted:
+		if err == nil {
+			err = t.Pipeline.RecordVote(tx, prompt, t.from.Person)
+		}
 		return t.whisper(say.Text("answer_counted", strconv.Itoa(prompt.Quorum-len(prompt.Votes)))), err
 	case gate.TooLate:
 		return t.reply(lines(say.Text("answer_too_late"), outcomeText(say, prompt))), err

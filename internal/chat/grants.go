@@ -7,9 +7,7 @@ import (
 
 	"elfbot/channels"
 	"elfbot/gate"
-	"elfbot/internal/audit"
 	"elfbot/internal/i18n"
-	"elfbot/internal/pipeline"
 	"elfbot/store"
 	"elfbot/tool"
 )
@@ -68,7 +66,7 @@ func (t *turn) revoke(ctx context.Context, args string) (channels.Response, erro
 		if revoked, err = t.Pipeline.Gate.Revoke(tx, t.channel.Name, args); err != nil {
 			return err
 		}
-		return RecordRevoked(tx, t.Audit, revoked, t.from.Person)
+		return t.Pipeline.RecordRevoked(tx, revoked, t.from.Person)
 	})
 	switch {
 	case len(revoked) == 0 && strings.EqualFold(args, gate.AllGrants):
@@ -79,14 +77,4 @@ func (t *turn) revoke(ctx context.Context, args string) (channels.Response, erro
 		return t.reply(separated(" ", t.say.Text("revoke_done"), grantLines(t.say, revoked[0]))), err
 	}
 	return t.reply(t.say.Text("revoke_many", strconv.Itoa(len(revoked)))), err
-}
-
-// RecordRevoked writes to the audit trail that a person has revoked grants.
-func RecordRevoked(tx store.Tx, trail *audit.Log, revoked []gate.Grant, by tool.Person) error {
-	for _, grant := range revoked {
-		if err := trail.Append(tx, pipeline.GrantEvent(audit.GrantRevoked, grant, by)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

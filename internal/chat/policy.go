@@ -15,7 +15,7 @@ func (t *turn) policy(ctx context.Context, args string) (channels.Response, erro
 		if t.role < team.Admin {
 			return t.refuse(ctx, team.Admin, "/policy reset")
 		}
-		return t.reply(t.say.Text("policy_reset")), t.amend(ctx, "reset", "/policy", func(c *team.Changes) { c.Added, c.Removed, c.Language = nil, nil, "" })
+		return t.reply(t.say.Text("policy_reset")), t.amend(ctx, "reset", "/policy", (*team.Changes).ResetPolicy)
 	}
 	list := listing{command: "policy", heading: bold(t.say.String("policy_heading")), perPage: 12}
 	add := func(key string, value channels.Text, source team.Source) {

@@ -2,14 +2,11 @@ package chat
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strconv"
 
 	"elfbot/channels"
 	"elfbot/internal/audit"
 	"elfbot/internal/i18n"
-	"elfbot/internal/judge"
 	"elfbot/internal/suggest"
 	"elfbot/internal/team"
 	"elfbot/store"
@@ -17,42 +14,14 @@ import (
 
 // amend stores a change to the turn's channel together with its audit record.
 func (t *turn) amend(ctx context.Context, rule, subject string, change func(*team.Changes)) error {
-	return t.Store.Update(ctx, func(tx store.Tx) error {
-		return errors.Join(t.Team.Change(tx, t.channel.Name, change), t.Audit.Append(tx, t.auditEvent(audit.AdminChange, rule, subject)))
-	})
+	return t.Store.Update(ctx, func(tx store.Tx) error { return t.amendIn(tx, rule, subject, change) })
 }
 
-// unfit returns the reply to a name that cannot go on a list, if it cannot.
-func (t *turn) unfit(command, name string, list []string) (channels.Response, bool) {
-	if !team.Listable(name) {
-		return t.usage(command), true
+func (t *turn) amendIn(tx store.Tx, rule, subject string, change func(*team.Changes)) error {
+	if err := t.Team.Change(tx, t.channel.Name, change); err != nil {
+		return err
 	}
-	return t.reply(t.say.Text("list_full", strconv.Itoa(team.MaxListed))), len(list) >= team.MaxListed && !slices.Contains(list, name)
-}
-
-func (t *turn) allow(ctx context.Context, name string) (channels.Response, error) {
-	if refusal, unfit := t.unfit("allow", name, t.channel.Changes.Added); unfit {
-		return refusal, nil
-	}
-	text := t.say.Text("allow_done", name)
-	switch {
-	case team.IsMCPTool(name):
-		text = t.say.Text("allow_done_tool", name)
-	case !judge.Suggestible(name):
-		text = lines(text, t.say.Text("allow_open_ended", name))
-	}
-	return t.reply(text), t.amend(ctx, "allow", name, func(c *team.Changes) { c.Allow(name) })
-}
-
-func (t *turn) disallow(ctx context.Context, name string) (channels.Response, error) {
-	if refusal, unfit := t.unfit("disallow", name, t.channel.Changes.Removed); unfit {
-		return refusal, nil
-	}
-	text := t.say.Text("disallow_done", name, string(t.channel.Autonomy.UnlistedCommands))
-	if team.IsMCPTool(name) {
-		text = t.say.Text("disallow_done_tool", name)
-	}
-	return t.reply(text), t.amend(ctx, "disallow", name, func(c *team.Changes) { c.Disallow(name) })
+	return t.Audit.Append(tx, t.auditEvent(audit.AdminChange, rule, subject))
 }
 
 func (t *turn) language(ctx context.Context, tag string) (channels.Response, error) {

@@ -7,6 +7,7 @@ import (
 
 	"elfbot/channels"
 	"elfbot/internal/audit"
+	"elfbot/tool"
 )
 
 // trail is /audit: the channel's records and the emergency stop's, newest
@@ -53,8 +54,18 @@ func eventText(event audit.Event) channels.Text {
 		}
 		return text
 	}
+	people := []string{event.User.Label()}
+	if len(event.Approvers) > 0 {
+		people = nil
+		for _, approver := range event.Approvers {
+			people = append(people, approver.Label())
+		}
+	}
+	if event.Tool == tool.Bash {
+		event.Tool = "" // a command speaks for itself
+	}
 	return lines(
-		separated(" · ", bold(strconv.FormatInt(event.Seq, 10)), plain(clock(event.Time)), values(event.Agent, event.User.Label())),
+		separated(" · ", bold(strconv.FormatInt(event.Seq, 10)), plain(clock(event.Time)), values(event.Identity()), values(people...)),
 		values(string(event.Type), event.Rule),
-		values(subject))
+		values(event.Tool, subject))
 }

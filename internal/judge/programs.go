@@ -1,6 +1,9 @@
 package judge
 
 import (
+	"os/exec"
+	"strings"
+
 	"elfbot/internal/policy"
 	"elfbot/internal/shell"
 )
@@ -9,4 +12,13 @@ import (
 // It never proposes one that would run any code at all, or a high-risk one.
 func Suggestible(program string) bool {
 	return policy.ValidCommand(program) && program != "*" && !shell.OpenEnded(program)
+}
+
+// IsProgram reports whether a name is a path, or that of a program which elfbot knows or this machine has.
+func IsProgram(name string) bool {
+	if strings.ContainsAny(name, `/\`) || shell.Known(name) {
+		return true
+	}
+	_, err := exec.LookPath(name)
+	return err == nil
 }

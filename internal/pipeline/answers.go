@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 
 	"elfbot/gate"
 	"elfbot/internal/audit"
@@ -21,7 +22,7 @@ func (w gateWatcher) Overdue(tx store.Tx, prompt gate.Prompt) error {
 }
 
 func (w gateWatcher) Granted(tx store.Tx, grant gate.Grant) error {
-	return w.Audit.Append(tx, GrantEvent(audit.GrantCreated, grant, grant.Authors[len(grant.Authors)-1]))
+	return w.Audit.Append(tx, grantEvent(audit.GrantCreated, grant, grant.Authors[len(grant.Authors)-1]))
 }
 
 func (w gateWatcher) Closed(tx store.Tx, prompt gate.Prompt) error {
@@ -36,7 +37,10 @@ func (w gateWatcher) Closed(tx store.Tx, prompt gate.Prompt) error {
 	}
 	switch prompt.Outcome.Ending {
 	case gate.Approved:
-		record.Approved, record.Decision = true, why
+		record.Approved, record.Decision, record.Approvers = true, why, nil
+		for _, vote := range prompt.Votes {
+			record.Approvers = append(record.Approvers, vote.Voter.Person)
+		}
 		if err := w.Audit.Append(tx, eventOf(audit.PermissionGranted, &record, why)); err != nil {
 			return err
 		}
@@ -51,4 +55,15 @@ func (w gateWatcher) Closed(tx store.Tx, prompt gate.Prompt) error {
 	state, _, err := lives.Get(tx, key.String())
 	state.Asking = false
 	return errors.Join(err, lives.Put(tx, key.String(), state), records.Put(tx, key.String(), record), summon(tx, &record))
+}
+
+// RecordVote writes to the audit trail a yes that leaves its prompt short of the quorum.
+func (p *Pipeline) RecordVote(tx store.Tx, prompt gate.Prompt, voter tool.Person) error {
+	record, err := Load(tx, Key{prompt.Agent, prompt.CallID})
+	if err != nil {
+		return err
+	}
+	event := eventOf(audit.PermissionVote, &record, tool.Decision{Verdict: tool.Ask, Risk: prompt.Risk, Layer: tool.LayerGate, Rule: "quorum"})
+	event.User, event.Detail = voter, fmt.Sprintf("yes %d of %d", len(prompt.Votes), prompt.Quorum)
+	return p.Audit.Append(tx, event)
 }

@@ -23,6 +23,7 @@ func (s *pass) budgets() (why tool.Decision, refused bool, err error) {
 	}
 	if first {
 		s.record.Counted = true
+		s.session.HoldTo(s.record.Lanes)
 		s.session.Budgets.Calls.Used++
 	}
 	if err := s.tick(); err != nil {

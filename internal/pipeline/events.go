@@ -14,7 +14,10 @@ func eventOf(kind audit.Type, record *Record, why tool.Decision) audit.Event {
 	event := audit.Event{
 		Type: kind, Channel: call.Channel, Agent: call.Agent, Session: call.Session, Call: call.ID,
 		Tool: call.Tool, Subject: call.Subject(), Outcome: record.Status,
-		Layer: why.Layer, Rule: why.Rule, User: why.User, Risk: why.Risk,
+		Layer: why.Layer, Rule: why.Rule, User: why.User, Risk: why.Risk, Requester: call.Requester,
+	}
+	if len(record.Approvers) > 1 && why.User.ID != "" && why.Verdict != tool.Deny {
+		event.Approvers = record.Approvers
 	}
 	if why.Verdict == tool.Deny || why.User.ID != "" {
 		event.Detail = i18n.English.Reason(why).String()
@@ -30,6 +33,8 @@ func finalEvent(record *Record) audit.Event {
 	switch layer := record.Decision.Layer; {
 	case record.Status == tool.Expired:
 		event.Type = audit.PermissionTimeout
+	case record.Status == tool.Allowed:
+		event.Type = audit.CallAllowed
 	case record.Status == tool.Cancelled:
 		event.Type = audit.CallCancelled
 	case record.Status == tool.Done && record.Result != nil:
@@ -48,14 +53,17 @@ func finalEvent(record *Record) audit.Event {
 	return event
 }
 
-// GrantEvent is the audit record of a person making or revoking a grant.
-func GrantEvent(kind audit.Type, grant gate.Grant, by tool.Person) audit.Event {
+// grantEvent is the audit record of a person making or revoking a grant.
+func grantEvent(kind audit.Type, grant gate.Grant, by tool.Person) audit.Event {
 	event := audit.Event{
 		Type: kind, Channel: grant.Channel, Agent: grant.Agent, Session: grant.Session, Subject: grant.Title,
 		Layer: tool.LayerGrant, Rule: string(grant.Kind) + "_grant", User: by, Detail: grant.ID,
 	}
 	if grant.Kind == gate.SessionGrant {
 		event.Scopes = []tool.Scope{grant.Scope}
+	}
+	if kind == audit.GrantCreated && len(grant.Authors) > 1 {
+		event.Approvers = grant.Authors
 	}
 	return event
 }

@@ -45,7 +45,8 @@ func (p *Pipeline) file(tx store.Tx, record *Record, status tool.Status) error {
 	if err == nil && record.Prompt != "" {
 		err = p.Gate.DropDiff(tx, record.Prompt)
 	}
-	if err == nil && status != tool.Allowed {
+	// A call that was allowed unasked has that outcome on record already.
+	if err == nil && (status != tool.Allowed || record.Approved) {
 		err = p.Audit.Append(tx, finalEvent(record))
 	}
 	if err != nil {

@@ -52,6 +52,8 @@ type Stages struct {
 	Observer  Observer
 	// Extensions is keyed by tool name.
 	Extensions map[string]Extension
+	// Revoked removes what an agent that has lost its token has outside the pipeline.
+	Revoked func(ctx context.Context, agent string) error
 	// MaxOutput caps what a file tool returns, in bytes.
 	MaxOutput int
 	// KeepCalls is how long a finished call can be looked up.
@@ -147,13 +149,15 @@ func (p *Pipeline) waitUntil(ctx context.Context, key Key, patience time.Duratio
 	}
 }
 
+// timeToDie is how long a killed command is waited for.
+const timeToDie = 5 * time.Second
+
 // Cancel withdraws a pending call or kills a running one. The decision says
 // who wants that. It leaves a finished call as it is.
 func (p *Pipeline) Cancel(ctx context.Context, key Key, why tool.Decision) (Record, error) {
 	if err := p.Store.Update(ctx, func(tx store.Tx) error { return p.halt(tx, key, why) }); err != nil {
 		return Record{}, err
 	}
-	const timeToDie = 5 * time.Second
 	return p.Wait(ctx, key, timeToDie)
 }
 

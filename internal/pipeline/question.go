@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"elfbot/gate"
@@ -19,9 +20,21 @@ func (s *pass) terms(need demand) gate.Terms {
 		terms.Class = s.record.Change.Effects.Class
 	}
 	if !s.ruling.EveryTime && s.proposal == nil {
-		terms.Fingerprint, terms.Scopes = s.fingerprint, need.scopes
+		terms.Fingerprint, terms.Scopes, terms.Names = s.fingerprint, need.scopes, s.names()
 	}
 	return terms
+}
+
+// names lists the call's tool and the programs that it runs.
+func (s *pass) names() []string {
+	names := []string{s.record.Call.Tool}
+	for _, part := range s.facts.Parts {
+		if part.Program != "" {
+			names = append(names, part.Program)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (s *pass) question(need demand) (gate.Question, error) {

@@ -70,8 +70,10 @@ type Record struct {
 	Prompt      string `json:"prompt,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Approved is set once people have said yes, as Decision tells.
-	Approved bool  `json:"approved,omitempty"`
-	Undo     *Undo `json:"undo,omitempty"`
+	Approved bool `json:"approved,omitempty"`
+	// Approvers holds the people whose answer or grant has let the call go ahead.
+	Approvers []tool.Person `json:"approvers,omitempty"`
+	Undo      *Undo         `json:"undo,omitempty"`
 }
 
 // Review is the guardian's word on a call.

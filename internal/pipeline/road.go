@@ -22,6 +22,10 @@ func (s *pass) road() (work, error) {
 		return s.deny(why)
 	}
 
+	if why, refused, err := s.lostStanding(); refused || err != nil {
+		return s.denyUnless(err, why)
+	}
+
 	// The firewall and the policy, which have judged the call's facts.
 	if s.ruling.Verdict == tool.Deny {
 		return s.deny(s.ruling.Decision)
@@ -85,14 +89,17 @@ func (s *pass) gate(need demand) (demand, error) {
 		why.Verdict = s.ruling.Remainder
 	}
 	need.Decision = why
-	return need, nil
+	s.record.Approvers, err = s.Gate.Authors(s.tx, s.record.Call.Channel, why.Detail)
+	return need, err
 }
+
+var approvalLapsed = tool.Decision{Layer: tool.LayerGate, Rule: "approval_lapsed"}
 
 func (s *pass) recheckAnswer() (demand, error) {
 	standing, err := s.Gate.StillApproved(s.tx, s.record.Prompt)
 	switch {
 	case !standing:
-		return demand{Decision: tool.Decision{Layer: tool.LayerGate, Rule: "approval_lapsed"}}, err
+		return demand{Decision: approvalLapsed}, err
 	case s.fingerprint != s.record.Fingerprint:
 		return demand{Decision: tool.Decision{Layer: tool.LayerGate, Rule: "changed_since_asked"}}, err
 	}

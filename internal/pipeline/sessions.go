@@ -73,13 +73,21 @@ func (p *Pipeline) EndSession(ctx context.Context, agent, name string) error {
 }
 
 func (p *Pipeline) closeSession(tx store.Tx, session *budget.Session, halts func(live) bool, why tool.Decision) error {
-	rows, err := lives.List(tx, store.Span{Prefix: store.Key(session.Agent)}, 0)
+	if err := p.haltCalls(tx, session.Agent, halts, why); err != nil {
+		return err
+	}
+	return p.Gate.EndSession(tx, session.Agent, session.Name)
+}
+
+// haltCalls halts those of an agent's unfinished calls that halts selects.
+func (p *Pipeline) haltCalls(tx store.Tx, agent string, halts func(live) bool, why tool.Decision) error {
+	rows, err := lives.List(tx, store.Span{Prefix: store.Key(agent)}, 0)
 	for _, row := range rows {
 		if err == nil && halts(row.Value) {
 			err = p.halt(tx, row.Value.Key, why)
 		}
 	}
-	return errors.Join(err, p.Gate.EndSession(tx, session.Agent, session.Name))
+	return err
 }
 
 // partings lists, by node, the ended sessions that it has yet to clean up after.

@@ -77,7 +77,7 @@ func askedCalls(ctx context.Context, p *pipeline.Pipeline, channel string) (aske
 	var keys []pipeline.Key
 	filter := audit.Filter{Channel: channel, Types: []audit.Type{audit.PermissionAsked}, Newest: true, Limit: Depth, Since: time.Now().Add(-p.KeepCalls)}
 	err = p.Audit.Query(ctx, filter, func(event audit.Event) bool {
-		if key := (pipeline.Key{Agent: event.Agent, ID: event.Call}); !slices.Contains(keys, key) {
+		if key := (pipeline.Key{Agent: event.Identity(), ID: event.Call}); !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 		return true

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -41,7 +42,9 @@ var ErrUnknownToken = errors.New("the token is missing or wrong; send Authorizat
 
 // Agent is one [agents.NAME] section.
 type Agent struct {
-	Name     string `toml:"-"`
+	Name string `toml:"-"`
+	// Identity is set by Enrol.
+	Identity string `toml:"-"`
 	Token    string `toml:"token"`
 	TokenEnv string `toml:"token_env"`
 	// Channel is the default channel if empty.
@@ -56,7 +59,7 @@ func tokenHash(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Identify returns the agent that has a token, with its Channel set.
+// Identify returns the agent that has a token, with its Channel set and its Identity as its Name.
 func (d *Directory) Identify(ctx context.Context, db store.Store, token string) (Agent, error) {
 	agent, known := d.current.Load().byToken[tokenHash(token)]
 	if !known || token == "" {
@@ -65,6 +68,7 @@ func (d *Directory) Identify(ctx context.Context, db store.Store, token string) 
 			return Agent{}, err
 		}
 	}
+	agent.Name = cmp.Or(agent.Identity, agent.Name)
 	return d.placed(ctx, db, agent)
 }
 
@@ -89,7 +93,10 @@ func (d *Directory) placed(ctx context.Context, db store.Store, agent Agent) (Ag
 
 // Validate reports the first wrong key.
 func (a Agent) Validate() error {
+	_, nth := tool.SplitAgent(a.Name)
 	switch {
+	case nth > 0:
+		return fmt.Errorf("the name %q ends in # and a number, which marks a later token; choose another", a.Name)
 	case a.Name == LocalAgent || a.Name == ChatAgent || a.Name == AssistantAgent || slices.Contains(HookHosts, a.Name):
 		return fmt.Errorf("the name %q is elfbot's own; choose another", a.Name)
 	case strings.Contains(a.Name, "@"):

@@ -31,9 +31,11 @@ type Changes struct {
 	Roles map[string]Role `json:"roles,omitempty"`
 	// ByAdmin marks the keys of Roles that no owner has had a say in.
 	ByAdmin map[string]bool `json:"by_admin,omitempty"`
-	// Added and Removed are the programs and MCP tools of /allow and /disallow.
-	Added    []string      `json:"added,omitempty"`
-	Removed  []string      `json:"removed,omitempty"`
+	// Added and Removed are the programs and tools of /allow and /disallow.
+	Added   []string `json:"added,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	// Tools marks those of Added that stand for a tool too, though they are not named as MCP tools are.
+	Tools    []string      `json:"tools,omitempty"`
 	Language i18n.Language `json:"language,omitempty"`
 	// Moved maps the old ids of chats to their new ones.
 	Moved map[string]string `json:"moved,omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"elfbot/internal/policy"
 	"elfbot/internal/setting"
+	"elfbot/tool"
 )
 
 // MaxListed is how many names /allow and /disallow can each hold in a channel.
@@ -16,7 +17,7 @@ const MaxListed = 500
 func IsMCPTool(name string) bool { return strings.HasPrefix(name, "mcp__") }
 
 // Listable reports whether /allow and /disallow can take a name: one program,
-// by its name or its path, or one MCP tool. Patterns are for the config.
+// by its name or its path, or one tool. Patterns are for the config.
 func Listable(name string) bool {
 	const longest = 200
 	return name != "" && len(name) <= longest && name[0] != '-' && strings.Trim(name, `./\`) != "" &&
@@ -30,9 +31,16 @@ func (c *Changes) Allow(name string) {
 	c.Added, c.Removed = with(c.Added, name), without(c.Removed, name)
 }
 
-// Disallow takes a name off the list in force.
+// AllowTool has an allowed name stand for a tool too.
+func (c *Changes) AllowTool(name string) { c.Tools = with(c.Tools, name) }
+
+// ResetPolicy drops what /allow, /disallow and /lang have changed.
+func (c *Changes) ResetPolicy() { c.Added, c.Tools, c.Removed, c.Language = nil, nil, nil, "" }
+
+// Disallow takes a name off the list in force, and has a tool of that name ask every time.
 func (c *Changes) Disallow(name string) {
 	c.Added, c.Removed = without(c.Added, name), with(c.Removed, name)
+	c.Tools = without(c.Tools, name)
 }
 
 func with(names []string, name string) []string { return append(without(names, name), name) }
@@ -42,25 +50,52 @@ func without(names []string, name string) []string {
 }
 
 func (c *Changes) amend(autonomy *policy.Settings) {
-	sort := func(names []string, programs, tools *[]string) {
-		for _, name := range names {
-			if IsMCPTool(name) {
-				*tools = with(*tools, name)
-			} else {
-				*programs = append(*programs, name)
-			}
+	autonomy.Added, autonomy.Removed = nil, nil
+	for _, name := range c.Added {
+		if !IsMCPTool(name) {
+			autonomy.Added = append(autonomy.Added, name)
+		}
+		if IsMCPTool(name) || slices.Contains(c.Tools, name) {
+			autonomy.AutoApprove = with(autonomy.AutoApprove, exactly(name))
 		}
 	}
-	autonomy.Added, autonomy.Removed = nil, nil
-	sort(c.Added, &autonomy.Added, &autonomy.AutoApprove)
-	sort(c.Removed, &autonomy.Removed, &autonomy.AlwaysAsk)
+	for _, name := range c.Removed {
+		if !IsMCPTool(name) {
+			autonomy.Removed = append(autonomy.Removed, name)
+		}
+		autonomy.AlwaysAsk = with(autonomy.AlwaysAsk, exactly(name))
+	}
 }
 
-// Allowing returns the channel as it would be after /allow of a name.
-func (c *Channel) Allowing(name string) *Channel {
+// exactly writes a tool's name as a pattern that matches nothing else. Bare, "shell" would also mean Bash.
+func exactly(name string) string {
+	var pattern strings.Builder
+	for _, char := range name {
+		pattern.WriteString(`\` + string(char))
+	}
+	return pattern.String()
+}
+
+// With returns the channel as it would be after a change.
+func (c *Channel) With(change func(*Changes)) *Channel {
 	changed := c.Changes
-	changed.Allow(name)
+	change(&changed)
 	return newChannel(c.setup, c.configured, changed)
+}
+
+// Allowing returns the channel as it would be after /allow of a program or an MCP tool.
+func (c *Channel) Allowing(name string) *Channel {
+	return c.With(func(changed *Changes) { changed.Allow(name) })
+}
+
+// CheckTool says what the policy makes of a use of a tool, whatever its arguments.
+func (c *Channel) CheckTool(name string) (tool.Ruling, error) {
+	judged, err := c.Judge(c.Workspace, "", nil)
+	if err != nil {
+		return tool.Ruling{}, err
+	}
+	ruling, _ := judged.Rule(tool.Call{Channel: c.Name, Tool: name, Workspace: c.Workspace, Cwd: c.Workspace}, tool.Confinement{})
+	return ruling, nil
 }
 
 // Source is where a setting's value comes from.

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -18,6 +19,8 @@ const tokenPrefix = "elfbot_"
 // Token is what is known of an agent's token, which is never the token itself.
 type Token struct {
 	Agent string `json:"agent"`
+	// Identity is what the calls of an issued token are stored under; Agent if empty.
+	Identity string `json:"identity,omitempty"`
 	// Channel is the default channel if empty.
 	Channel string    `json:"channel,omitempty"`
 	Lanes   []string  `json:"lanes,omitempty"`
@@ -35,7 +38,7 @@ func issuedTo(ctx context.Context, db store.Store, secret string) (agent Agent, 
 	}
 	err = db.View(ctx, func(r store.Reader) error {
 		token, found, err := tokens.Get(r, tokenHash(secret))
-		if agent = (Agent{Name: token.Agent, Channel: token.Channel, Lanes: token.Lanes}); err == nil && !found {
+		if agent = (Agent{Name: token.Agent, Identity: token.Identity, Channel: token.Channel, Lanes: token.Lanes}); err == nil && !found {
 			return ErrUnknownToken
 		}
 		return err
@@ -47,7 +50,7 @@ func issuedTo(ctx context.Context, db store.Store, secret string) (agent Agent, 
 func (d *Directory) Tokens(r store.Reader) ([]Token, error) {
 	all := []Token{}
 	for _, agent := range d.Setup().Agents {
-		all = append(all, Token{Agent: agent.Name, Channel: agent.Channel, Lanes: agent.Lanes, InConfig: true})
+		all = append(all, Token{Agent: agent.Name, Identity: agent.Identity, Channel: agent.Channel, Lanes: agent.Lanes, InConfig: true})
 	}
 	err := tokens.Scan(r, store.Span{}, func(_ string, token Token) bool {
 		all = append(all, token)
@@ -80,17 +83,24 @@ func (d *Directory) Issue(tx store.Tx, token Token) (secret string, err error) {
 	if err := new(budget.Session).Tighten(budget.Limits{}, token.Lanes); err != nil {
 		return "", err
 	}
+	if token.Identity, err = newIdentity(tx, token.Agent); err != nil {
+		return "", err
+	}
 	return secret, tokens.Put(tx, tokenHash(secret), token)
 }
 
-// RevokeToken removes the token that was issued to an agent, and returns it if there was one.
+// RevokeToken removes the token that was issued to an agent, and returns it, with its Identity, if there was one.
 func (d *Directory) RevokeToken(tx store.Tx, agent string) (Token, bool, error) {
 	rows, err := tokens.List(tx, store.Span{}, 0)
+	if err != nil {
+		return Token{}, false, err
+	}
 	for _, row := range rows {
 		if row.Value.Agent == agent {
 			tokens.Delete(tx, row.Key)
-			return row.Value, true, err
+			row.Value.Identity = cmp.Or(row.Value.Identity, agent)
+			return row.Value, true, NoteUsed(tx, agent)
 		}
 	}
-	return Token{}, false, err
+	return Token{}, false, nil
 }
