@@ -13,6 +13,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"elfbot/internal/diskroom"
 )
 
 // FileName is the embedded store's file in the data directory.
@@ -30,7 +32,15 @@ const keyMark = "k"
 const longFreelist = 2048
 
 // boltBackend keeps each table in a bucket.
-type boltBackend struct{ db *bbolt.DB }
+type boltBackend struct {
+	db   *bbolt.DB
+	file *os.File
+	// claimed is the offset up to which the file has its disk blocks.
+	claimed int64
+}
+
+// claimAhead is how far the file can grow after something else has filled its disk.
+const claimAhead = 4 << 20
 
 func openBolt(dataDir string) (*boltBackend, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
@@ -41,6 +51,11 @@ func openBolt(dataDir string) (*boltBackend, error) {
 		// Growing the map waits for every reader, such as a backup.
 		options.InitialMmapSize = 1 << 30
 	}
+	b := new(boltBackend)
+	options.OpenFile = func(path string, flags int, mode os.FileMode) (_ *os.File, err error) {
+		b.file, err = os.OpenFile(path, flags, mode)
+		return b.file, err
+	}
 	path := filepath.Join(dataDir, FileName)
 	db, err := bbolt.Open(path, 0o600, &options)
 	switch {
@@ -50,7 +65,15 @@ func openBolt(dataDir string) (*boltBackend, error) {
 		return nil, fmt.Errorf("open the store %s: %w", path, err)
 	}
 	db.AllocSize = 4 << 20
-	return &boltBackend{db}, nil
+	b.db = db
+	return b, nil
+}
+
+// claimRoom does its best: without the room, a commit fails only once it needs it.
+func (b *boltBackend) claimRoom(used int64) {
+	if b.claimed-used < claimAhead/2 && diskroom.Claim(b.file, used, claimAhead) == nil {
+		b.claimed = used + claimAhead
+	}
 }
 
 func (b *boltBackend) view(_ context.Context, read func(Reader) error) error {
@@ -69,6 +92,7 @@ func (b *boltBackend) commit(prepare func(Reader) *draft) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails only after a commit
+	b.claimRoom(tx.Size())
 	drafted := prepare(boltReader{tx})
 	if drafted.size == 0 {
 		return nil

@@ -19,6 +19,7 @@ import (
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
 	"elfbot/internal/database"
+	"elfbot/internal/diskroom"
 	"elfbot/internal/metrics"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/spend"
@@ -41,6 +42,7 @@ type App struct {
 	log     *slog.Logger
 	node    string
 
+	reserve  *diskroom.Reserve
 	store    store.Store
 	local    store.Store
 	audit    *audit.Log
@@ -95,6 +97,8 @@ func (a *App) openStore(ctx context.Context) (err error) {
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
 		return fmt.Errorf("data_dir: %w", err)
 	}
+	a.reserve = diskroom.Open(c.DataDir, a.log)
+	a.tasks = append(a.tasks, a.keepRoom)
 	if c.Store.Shared() {
 		// Its lock also keeps a second daemon out of this data directory.
 		dir := filepath.Join(c.DataDir, "node")

@@ -26,7 +26,7 @@ func (a *App) openPipeline(ctx context.Context) error {
 		Node: a.node, Store: a.store, Observer: a.metrics, Team: a.team, Guardian: a.guardian.Load,
 		Layers: layers, Audit: a.audit, Messenger: chat.Outbox{}, Extensions: a.extensions,
 		MaxOutput: c.Security.Sandbox.MaxOutputBytes, KeepCalls: c.Server.KeepCalls.Std(), Log: a.log,
-		KeepOutput: int64(c.Server.KeepOutputMB) << 20, Revoked: a.discardSandboxes,
+		KeepOutput: a.outputCap(), Reserve: a.reserve, Revoked: a.discardSandboxes,
 	}
 	if a.local != nil {
 		timeout := cmp.Or(c.Store.NodeTimeout, store.DefaultSettings().NodeTimeout)

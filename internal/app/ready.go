@@ -51,6 +51,9 @@ func (a *App) ready(ctx context.Context) error {
 }
 
 func (a *App) probe(ctx context.Context) (problems []string) {
+	if !a.reserve.MakeRoom() {
+		return []string{"the disk of data_dir is full"}
+	}
 	// A replica runs nothing that it cannot note in its own store first.
 	for _, db := range []store.Store{a.store, a.local} {
 		if err := a.tryWriting(ctx, db); err != nil {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -112,6 +113,25 @@ func trimOutput(limit int64) func(store.Tx, string) (string, error) {
 		}
 		return "more", outputTotal.Put(tx, totalKey, total-freed)
 	}
+}
+
+// shedOutput makes room in a store whose disk is full: from older output, or
+// failing that from the call's own. It reports whether it found any.
+func (t *trip) shedOutput(ctx context.Context) bool {
+	var more string
+	err := t.Store.Update(ctx, func(tx store.Tx) (err error) {
+		more, err = trimOutput(0)(tx, "")
+		return err
+	})
+	if err == nil && more != "" {
+		return true
+	}
+	result := t.record.Result
+	if result == nil || result.Dropped || len(result.Stdout)+len(result.Stderr) <= shortOutput {
+		return false
+	}
+	t.record.Result = withoutOutput(result, "because the disk of elfbot's data_dir is full")
+	return true
 }
 
 // forgetOutput removes what is left of a call's output.

@@ -17,6 +17,7 @@ import (
 	"elfbot/guardian"
 	"elfbot/internal/audit"
 	"elfbot/internal/budget"
+	"elfbot/internal/diskroom"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
 	"elfbot/internal/team"
@@ -52,6 +53,8 @@ type Stages struct {
 	Observer  Observer
 	// Extensions is keyed by tool name.
 	Extensions map[string]Extension
+	// Reserve is the room that is set aside on the disk of the data directory.
+	Reserve *diskroom.Reserve
 	// Revoked removes what an agent that has lost its token has outside the pipeline.
 	Revoked func(ctx context.Context, agent string) error
 	// MaxOutput caps what a file tool returns, in bytes.

@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"syscall"
 
 	"elfbot/store"
 	"elfbot/tool"
@@ -73,7 +75,12 @@ func (p *Pipeline) endIfRestored(ctx context.Context, calls []live) error {
 		return err
 	}
 	// From here on the anchor vouches again, so that a crash loses no prompt.
-	return p.Audit.Anchor(ctx)
+	err = p.Audit.Anchor(ctx)
+	if errors.Is(err, syscall.ENOSPC) {
+		p.Log.Warn("cannot move the audit anchor until there is room", "error", err)
+		return nil
+	}
+	return err
 }
 
 func (p *Pipeline) attendAll(calls []live) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -113,6 +114,7 @@ func persist[T any](p *Pipeline, attempt func(context.Context) (T, error)) (T, e
 // pass walks the road once, in one transaction, and returns the work to do next.
 func (t *trip) pass(ctx context.Context) (work, error) {
 	for {
+		t.Reserve.MakeRoom()
 		t.assess()
 		var s *pass
 		t.epoch = t.peers.agreed()
@@ -124,6 +126,9 @@ func (t *trip) pass(ctx context.Context) (work, error) {
 		})
 		if errors.Is(err, errChannelChanged) {
 			t.channel = nil
+			continue
+		}
+		if errors.Is(err, syscall.ENOSPC) && t.shedOutput(ctx) {
 			continue
 		}
 		if errors.Is(err, store.ErrUncertain) {

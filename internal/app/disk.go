@@ -1,0 +1,29 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"elfbot/internal/diskroom"
+)
+
+// keepRoom serves the writes that no call is behind, such as the chat's. A call makes room by itself.
+func (a *App) keepRoom(ctx context.Context) {
+	for tick := time.Tick(5 * time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+			a.reserve.MakeRoom()
+		}
+	}
+}
+
+// outputCap keeps the embedded store, whose file never shrinks, from filling a small disk with output.
+func (a *App) outputCap() int64 {
+	limit := int64(a.config.Server.KeepOutputMB) << 20
+	if space, known := diskroom.SpaceAt(a.config.DataDir); known && !a.config.Store.Shared() {
+		return min(limit, space.Total/8)
+	}
+	return limit
+}
