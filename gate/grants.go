@@ -21,7 +21,8 @@ type Grant struct {
 	Kind    GrantKind `json:"kind"`
 	Channel string    `json:"channel"`
 	Agent   string    `json:"agent"`
-	// Session and Scope are set for a session grant.
+	// Session, Project and Scope are set for a session grant.
+	Project string     `json:"project,omitempty"`
 	Session string     `json:"session,omitempty"`
 	Scope   tool.Scope `json:"scope,omitzero"`
 	// Fingerprint, Title and Class are set for an always grant, which never
@@ -63,7 +64,7 @@ func (t Terms) covering(kind GrantKind, scope tool.Scope) Grant {
 		grant.Fingerprint, grant.Title, grant.Class = t.Fingerprint, t.Title, t.Class
 		grant.Names = t.Names
 	} else {
-		grant.Session, grant.Scope = t.Session, scope
+		grant.Session, grant.Project, grant.Scope = t.Session, t.Project, scope
 	}
 	sum := sha256.Sum256([]byte(grant.reach()))
 	grant.ID = hex.EncodeToString(sum[:6])
@@ -72,7 +73,7 @@ func (t Terms) covering(kind GrantKind, scope tool.Scope) Grant {
 
 // reach is all that a grant covers. An ID only finds a grant; this decides.
 func (g Grant) reach() string {
-	return store.Key(g.Channel, g.Agent, g.Fingerprint, g.Session, string(g.Scope.Kind), g.Scope.Name)
+	return store.Key(g.Channel, g.Agent, g.Fingerprint, g.Session, string(g.Scope.Kind), g.Scope.Name) + g.Project
 }
 
 func (g Grant) key() string { return store.Key(g.Channel, g.ID) }

@@ -17,6 +17,8 @@ type Terms struct {
 	Session   string      `json:"session"`
 	CallID    string      `json:"call"`
 	Requester tool.Person `json:"requester,omitzero"`
+	// Project is the call's workspace, if that is not the channel's own.
+	Project string `json:"project,omitempty"`
 	// Title names the call in one short line, for lists.
 	Title string    `json:"title"`
 	Risk  tool.Risk `json:"risk"`

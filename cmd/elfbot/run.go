@@ -54,7 +54,7 @@ func runCommand(g *globals) *cobra.Command {
 	return command
 }
 
-// dispatch runs in the current directory or, for a named daemon that cannot, at the top of its workspace.
+// dispatch runs in the current directory or, for a named daemon that does not serve it, at the top of its workspace.
 func dispatch(ctx context.Context, g *globals, request client.Request) (client.Call, error) {
 	bot, err := g.agent()
 	if err != nil {
@@ -66,7 +66,7 @@ func dispatch(ctx context.Context, g *globals, request client.Request) (client.C
 		return call, err
 	}
 	if !g.namesDaemon() {
-		return call, fmt.Errorf("%w; go there, or start `elfbot serve` in this project", err)
+		return call, err
 	}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		fmt.Fprintln(os.Stderr, "elfbot: this directory is outside the workspace, so the command runs at the top of the workspace")

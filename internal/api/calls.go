@@ -15,6 +15,12 @@ func (s *Server) callRoutes() []Route {
 	}
 }
 
+// Project is where a call works, and whose rules it follows.
+type Project struct {
+	// Workspace is empty for the channel's own.
+	Channel, Workspace string
+}
+
 func (s *Server) submit(r Request, body client.Request) (client.Call, error) {
 	wait, err := r.Wait()
 	if err != nil {
@@ -24,10 +30,21 @@ func (s *Server) submit(r Request, body client.Request) (client.Call, error) {
 	if err != nil {
 		return client.Call{}, err
 	}
+	// A call that elfbot does not run may be made from anywhere, and is judged against the channel's workspace.
+	project, execute := Project{Channel: r.Agent.Channel}, body.Execute == nil || *body.Execute
+	if execute && tool.Builtin(body.Tool) {
+		if project, err = s.ProjectAround(r.Agent, body.Cwd); err != nil {
+			return client.Call{}, err
+		}
+	}
+	if body.Session == "" && project.Channel != r.Agent.Channel {
+		// A session has the budgets of the channel in which it starts.
+		body.Session = pipeline.DefaultSession + "@" + project.Channel
+	}
 	record, err := s.Pipeline.Submit(r.Context(), pipeline.Request{
 		Call: tool.Call{
-			ID: body.ID, Agent: r.Agent.Name, Channel: r.Agent.Channel, Session: body.Session,
-			Tool: body.Tool, Args: args, Cwd: body.Cwd, Purpose: body.Purpose, Execute: body.Execute == nil || *body.Execute,
+			ID: body.ID, Agent: r.Agent.Name, Channel: project.Channel, Workspace: project.Workspace, Session: body.Session,
+			Tool: body.Tool, Args: args, Cwd: body.Cwd, Purpose: body.Purpose, Execute: execute,
 		},
 		Lanes: r.Agent.Lanes,
 	})

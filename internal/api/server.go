@@ -27,6 +27,8 @@ type Server struct {
 	Audit    *audit.Log
 	// Ready returns why the daemon cannot do its job, or nil.
 	Ready func(context.Context) error
+	// ProjectAround returns the project of an agent that is in a directory.
+	ProjectAround func(agent team.Agent, dir string) (Project, error)
 	// Extra holds the routes of other packages.
 	Extra []Route
 	Log   *slog.Logger

@@ -20,6 +20,7 @@ import (
 	"elfbot/internal/config"
 	"elfbot/internal/database"
 	"elfbot/internal/diskroom"
+	"elfbot/internal/hook"
 	"elfbot/internal/metrics"
 	"elfbot/internal/pipeline"
 	"elfbot/internal/spend"
@@ -58,6 +59,7 @@ type App struct {
 	links     []*link
 	listeners []net.Listener
 	assistant chat.Assistant
+	hooks     *hook.Service
 
 	// The steps of Open add to these: tools for the pipeline, addresses that no
 	// command may reach, routes for the API, and work for as long as Run lasts.

@@ -13,9 +13,10 @@ import (
 func (a *App) openDoors(context.Context) error {
 	c := a.config
 	hooks := &hook.Service{
-		Pipeline: a.pipeline, Projects: hook.Projects{DataDir: c.DataDir},
+		Pipeline: a.pipeline, Projects: hook.Projects{DataDir: c.DataDir}, ConfigPath: c.Path,
 		CheckWorkspace: func(dir string) error { return config.CheckWorkspace("project", dir, c.Home, c.DataDir) },
 	}
+	a.hooks = hooks
 	desk := &mcp.Desk{Pipeline: a.pipeline, Hooks: hooks}
 	a.extensions[mcp.Approval{}.Spec().Name] = mcp.Approval{}
 	a.routes = slices.Concat(a.routes, hooks.Routes(), desk.Routes())

@@ -41,7 +41,10 @@ func (q quietly) Close() error {
 }
 
 func (a *App) serveHTTP(tasks *errgroup.Group) (servers []*http.Server) {
-	routes := &api.Server{Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready, Extra: a.routes, Log: a.log}
+	routes := &api.Server{
+		Store: a.store, Team: a.team, Pipeline: a.pipeline, Audit: a.audit, Ready: a.ready,
+		ProjectAround: a.hooks.ProjectAround, Extra: a.routes, Log: a.log,
+	}
 	for _, listener := range a.listeners {
 		server := routes.HTTP(listener.Addr().Network() == "unix")
 		servers = append(servers, server)

@@ -37,6 +37,9 @@ func grantParts(say i18n.Language, grant gate.Grant) []channels.Text {
 	switch {
 	case grant.Kind == gate.SessionGrant:
 		scope, end = scopesText(say, []tool.Scope{grant.Scope}), say.Text("grant_session", grant.Session)
+		if grant.Project != "" {
+			end = separated(" · ", end, code(grant.Project))
+		}
 	case !grant.Expires.IsZero():
 		end = say.Text("grant_until", clock(grant.Expires), timeLeft(say, grant.Expires))
 	}

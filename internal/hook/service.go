@@ -20,6 +20,8 @@ type Service struct {
 	Projects Projects
 	// CheckWorkspace refuses a directory that is too wide to be a workspace.
 	CheckWorkspace func(dir string) error
+	// ConfigPath is named in advice.
+	ConfigPath string
 }
 
 // Request is one run of a hook.

@@ -33,7 +33,7 @@ type Use struct {
 	// ID is that of the call, if the use turns out to be a new one.
 	ID      string `json:"id,omitempty"`
 	Session string `json:"session,omitempty"`
-	// Dir is the client's directory, which counts if it is in the workspace.
+	// Dir is the client's directory, which counts if it is in a project that the daemon serves.
 	Dir string `json:"dir,omitempty"`
 }
 
@@ -77,6 +77,9 @@ func (d *Desk) call(ctx context.Context, agent team.Agent, use Use, patience tim
 	call := tool.Call{
 		ID: use.ID, Agent: agent.Name, Channel: agent.Channel, Session: use.Session,
 		Tool: use.Tool, Args: args, Cwd: d.inWorkspace(agent, use.Dir), Execute: true,
+	}
+	if project, err := d.Hooks.ProjectAround(agent, use.Dir); err == nil && project.Workspace != "" && tool.Builtin(use.Tool) {
+		call.Channel, call.Workspace, call.Cwd = project.Channel, project.Workspace, use.Dir
 	}
 	request := pipeline.Request{Call: call, Lanes: agent.Lanes}
 	if err := d.checkID(ctx, request); err != nil {

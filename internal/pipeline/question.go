@@ -16,6 +16,9 @@ func (s *pass) terms(need demand) gate.Terms {
 		Channel: call.Channel, Agent: call.Agent, Session: call.Session, CallID: call.ID,
 		Requester: call.Requester, Title: Title(call), Risk: need.Risk,
 	}
+	if call.Workspace != s.channel.Workspace {
+		terms.Project = call.Workspace
+	}
 	if s.record.Change != nil {
 		terms.Class = s.record.Change.Effects.Class
 	}
