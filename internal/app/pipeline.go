@@ -50,7 +50,13 @@ func (a *App) openPipeline(ctx context.Context) error {
 
 // SandboxHost tells a sandbox what it must keep commands away from.
 func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Host {
-	return sandbox.Host{StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Hidden: c.Own(), Fenced: fenced, Logger: log}
+	projects := slices.Clone(c.WorkspaceRoots)
+	for _, channel := range c.Channels {
+		projects = append(projects, channel.Workspace)
+	}
+	return sandbox.Host{
+		StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Projects: projects, Hidden: c.Own(), Fenced: fenced, Logger: log,
+	}
 }
 
 // warmSandbox has the default workspace's protected files found before its first call.

@@ -17,8 +17,12 @@ func (t *trip) rehearse(ctx context.Context) {
 	result, report, err := t.onLayer(ctx, id)
 	if err != nil {
 		t.Layers.Discard(id)
+		t.settleCaches(id, false)
 		t.abort(ctx, tool.LayerRehearsal, err)
 		return
+	}
+	if report.Empty {
+		t.settleCaches(id, true)
 	}
 	result.Stderr = sandbox.WithNotes(result.Stderr, report.Notes)
 	t.record.Result = &result
@@ -30,7 +34,7 @@ func (t *trip) onLayer(ctx context.Context, id string) (result tool.Result, repo
 	if err != nil {
 		return result, report, err
 	}
-	if result, err = t.runCommand(ctx, &sandbox.Layer{Upper: layer.Upper, Work: layer.Work, MaxBytes: layer.MaxBytes}); err != nil {
+	if result, err = t.runCommand(ctx, &sandbox.Layer{ID: id, Upper: layer.Upper, Work: layer.Work, MaxBytes: layer.MaxBytes}); err != nil {
 		return result, report, err
 	}
 	report, err = layer.Measure()
@@ -113,6 +117,14 @@ func (t *trip) apply(ctx context.Context) {
 		t.fail(tool.LayerRehearsal, err)
 	} else {
 		t.ending = tool.Done
+		t.settleCaches(change.Layer, true)
+	}
+}
+
+// settleCaches lets what a rehearsal wrote to the tools' caches share the fate of its other changes.
+func (p *Pipeline) settleCaches(layerID string, keep bool) {
+	if p.Sandbox != nil {
+		p.Sandbox.SettleCaches(layerID, keep)
 	}
 }
 

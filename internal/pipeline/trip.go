@@ -157,5 +157,6 @@ func (t *trip) end(status tool.Status, note tool.Decision) { t.ending, t.record.
 func (p *Pipeline) discard(record *Record) {
 	if record.Status != tool.Done && record.Change != nil && record.Change.Layer != "" {
 		p.Layers.Discard(record.Change.Layer)
+		p.settleCaches(record.Change.Layer, false)
 	}
 }

@@ -45,3 +45,14 @@ func (b *box) fence(job Job) []uint16 {
 func markCopiedUp(path string) {
 	_ = unix.Lsetxattr(path, "user.overlay.origin", nil, unix.XATTR_CREATE)
 }
+
+// opaqueMark is on a directory of a layer that hides the directories below it.
+const opaqueMark = "user.overlay.opaque"
+
+func isOpaque(dir string) bool {
+	value := make([]byte, 1)
+	_, err := unix.Lgetxattr(dir, opaqueMark, value)
+	return err == nil && value[0] == 'y'
+}
+
+func markOpaque(dir string) error { return unix.Lsetxattr(dir, opaqueMark, []byte("y"), 0) }

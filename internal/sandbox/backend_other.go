@@ -5,3 +5,7 @@ package sandbox
 func newPlatformBackend(*box) (backend, abilities, error) { return nil, abilities{}, errOtherSystem }
 
 func markCopiedUp(string) {}
+
+func isOpaque(string) bool { return false }
+
+func markOpaque(string) error { return errOtherSystem }

@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"elfbot/internal/hostfile"
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 )
 
@@ -41,7 +43,7 @@ func (w bubblewrap) run(ctx context.Context, p *plan, stdout, stderr io.Writer) 
 	if p.job.Network {
 		args = append(args, "--share-net")
 	}
-	var seal []string
+	seal := []string{"--remount-ro", "/dev"}
 	for i, m := range mounts {
 		switch m.Kind {
 		case helper.Symlink:
@@ -51,14 +53,20 @@ func (w bubblewrap) run(ctx context.Context, p *plan, stdout, stderr io.Writer) 
 				seal = append(seal, "--remount-ro", m.Target)
 			}
 		case helper.Overlay:
-			if m.Target != p.job.Workspace {
+			if m.Upper == "" {
 				if m.Upper, m.Work, err = laneLayer(p.job, m.Target, i); err != nil {
 					return helper.Report{}, err
 				}
 			}
 			args = append(args, "--overlay-src", m.Source)
-			if blanks := p.standIns + m.Target[len(p.job.Workspace):]; p.standIns != "" && hostfile.Exists(blanks) {
-				args = append(args, "--overlay-src", blanks)
+			blanks := p.standIns + strings.TrimPrefix(m.Target, p.job.Workspace)
+			if realpath.Within(p.job.Workspace, m.Target) && p.standIns != "" && hostfile.Exists(blanks) {
+				m.Over = blanks
+			}
+			for _, layer := range []string{m.Over, m.Top} {
+				if layer != "" {
+					args = append(args, "--overlay-src", layer)
+				}
 			}
 			args = append(args, "--overlay", m.Upper, m.Work, m.Target)
 		default:

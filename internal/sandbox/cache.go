@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"elfbot/internal/hostfile"
@@ -20,10 +22,14 @@ const trimEvery = 5 * time.Minute
 type caches struct {
 	mu sync.Mutex
 	// users counts the running jobs of each cache, and used has the end of the last.
-	users    map[string]int
-	used     map[string]time.Time
-	trimmed  time.Time
-	trimming sync.WaitGroup
+	users   map[string]int
+	used    map[string]time.Time
+	trimmed time.Time
+	// evictions counts the caches removed, which no mount made before may go on using.
+	evictions atomic.Int64
+	// merging is held while files move into a lasting cache, or out of one.
+	merging    sync.Mutex
+	background sync.WaitGroup
 }
 
 // useCache keeps a cache from being removed until release is called.
@@ -36,9 +42,9 @@ func (b *box) useCache(dir string) (release func() []string) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.users[dir]--
-		if c.used[dir] = time.Now(); b.settings.MaxCacheMB > 0 && time.Since(c.trimmed) > trimEvery {
+		if c.used[dir] = time.Now(); time.Since(c.trimmed) > trimEvery {
 			c.trimmed = time.Now()
-			c.trimming.Go(b.trimCaches)
+			c.background.Go(b.trimCaches)
 		}
 		return nil
 	}
@@ -68,6 +74,9 @@ func (b *box) trimCaches() {
 	slices.SortFunc(all, func(a, b cache) int { return b.used.Compare(a.used) })
 	room := int64(b.settings.MaxCacheMB) << 20
 	for _, one := range all {
+		if b.refreshCache(one.dir); b.settings.MaxCacheMB == 0 {
+			continue
+		}
 		if size := treeSize(b.life, one.dir); size <= room || !b.evict(one.dir) {
 			room -= size
 		}
@@ -75,12 +84,30 @@ func (b *box) trimCaches() {
 	_ = hostfile.RemoveAll(b.state("trash"))
 }
 
+// refreshCache lets through what the user's own tools have downloaded since a command did.
+func (b *box) refreshCache(dir string) {
+	if !strings.HasSuffix(dir, layeredSuffix) {
+		return
+	}
+	places, _ := os.ReadDir(dir)
+	for _, place := range places {
+		if users, err := os.Readlink(filepath.Join(dir, place.Name(), usersLink)); err == nil && b.life.Err() == nil {
+			b.caches.merging.Lock()
+			dropOutdated(filepath.Join(dir, place.Name(), keptFiles), users)
+			b.caches.merging.Unlock()
+		}
+	}
+}
+
 func (b *box) evict(dir string) bool {
+	b.caches.merging.Lock()
+	defer b.caches.merging.Unlock()
 	b.caches.mu.Lock()
 	defer b.caches.mu.Unlock()
 	if b.caches.users[dir] > 0 || os.MkdirAll(b.state("trash"), 0o700) != nil || os.Rename(dir, b.state("trash", rand.Text())) != nil {
 		return false
 	}
+	b.caches.evictions.Add(1)
 	b.host.Logger.Info("emptied a workspace's cache to stay under security.sandbox.max_cache_mb", "path", dir)
 	return true
 }

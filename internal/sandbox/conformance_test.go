@@ -36,7 +36,7 @@ func TestConformance(t *testing.T) {
 	}{
 		{"runs", checkRuns}, {"files", checkFiles}, {"protected", checkProtected}, {"lanes", checkLanes},
 		{"layer", checkLayer}, {"network", checkNetwork}, {"descendants", checkDescendants}, {"limits", checkLimits},
-		{"git", checkGit},
+		{"git", checkGit}, {"writes", checkNoWriteIsDiscarded},
 	}
 	for _, backend := range linuxBackends {
 		t.Run(backend, func(t *testing.T) {
@@ -118,8 +118,22 @@ func checkFiles(t *testing.T, backend string) {
 	w.prints(job, "notescached")
 	w.holds(w.dir+"/root/shared", "shared")
 	if backend != sandbox.Docker {
-		w.prints(w.job("cat ~/.cargo/registry/crate"), "crate")
+		w.write(w.home+"/.cargo/registry/later", "later")
+		w.prints(w.job("cat ~/.cargo/registry/later"), "later")
 	}
+}
+
+func checkNoWriteIsDiscarded(t *testing.T, backend string) {
+	if !claims[backend].HoldsFiles {
+		t.Skip("not claimed")
+	}
+	w := newWorld(t, backend, nil)
+	const dirs = `for dir in ~ ~/.config ~/.cache ~/.cargo ~/.local/bin .. / /dev/shm /run /tmp /var /var/tmp $TMPDIR $XDG_CACHE_HOME; do `
+	accepted := w.run(w.job(dirs + `mkdir -p $dir/$(basename $PWD)-new && echo $dir; done`)).Stdout
+	if !strings.Contains(accepted, "tmp") || strings.Contains(accepted, w.home+"\n") {
+		t.Errorf("writes were accepted in:\n%s", accepted)
+	}
+	w.prints(w.job(dirs+`test -d $dir/$(basename $PWD)-new && echo $dir; done`), strings.TrimSpace(accepted))
 }
 
 func checkProtected(t *testing.T, backend string) {

@@ -99,6 +99,7 @@ func (d docker) options(p *plan) ([]string, error) {
 	add(os.Getuid() >= 0, "--user=%d:%d", os.Getuid(), os.Getgid())
 	add(rootless, "--userns=keep-id")
 	add(d.podman, "--http-proxy=false")
+	add(d.podman, "--read-only-tmpfs=false")
 	add(!p.job.Network, "--network=none")
 	add(d.settings.Docker.Runtime != "", "--runtime=%s", d.settings.Docker.Runtime)
 	add(limits.MemoryBytes > 0, "--memory=%d", limits.MemoryBytes)
@@ -107,7 +108,7 @@ func (d docker) options(p *plan) ([]string, error) {
 	add(limits.FileBytes > 0, "--ulimit=fsize=%d", limits.FileBytes)
 	add(p.job.CPUSeconds > 0, "--ulimit=cpu=%d", int64(math.Ceil(p.job.CPUSeconds)))
 
-	mounts, err := d.view([]helper.Mount{{Kind: helper.Tmpfs, Target: d.host.Home}}, p)
+	mounts, err := d.view(nil, p)
 	if err == nil {
 		err = d.makeMountPoints(p.job, mounts)
 	}

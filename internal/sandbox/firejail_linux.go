@@ -60,6 +60,8 @@ func (f firejail) profile(p *plan) (string, error) {
 	lines := []string{"caps.drop all", "nonewprivs", "seccomp", "restrict-namespaces", "ipc-namespace", "private-dev", "nosound", "no3d", "novideo", "deterministic-exit-code", "deterministic-shutdown"}
 	// Any whitelist empties the home directory, even one of a missing file.
 	lines = append(lines, "whitelist ${HOME}/.elfbot-nothing")
+	// What a whitelist empties is a file system in memory, which would take writes and lose them.
+	lines = append(lines, "read-only ${HOME}", "read-only /tmp", "read-only /var/tmp", "read-only /dev/shm")
 	if !p.job.Network {
 		lines = append(lines, "net none")
 	}

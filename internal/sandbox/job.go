@@ -46,6 +46,8 @@ type Job struct {
 
 // Layer names the empty directories of an overlay over the workspace.
 type Layer struct {
+	// ID, if set, holds back what the job writes to its caches until Sandbox.SettleCaches is called with it.
+	ID    string
 	Upper string
 	Work  string
 	// MaxBytes, if set, is the size of Upper at which the job is killed.

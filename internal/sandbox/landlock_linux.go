@@ -30,7 +30,7 @@ func (l landlock) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (h
 		grants = append(grants, helper.Grant{Path: device, Write: true})
 	}
 	secrets := slices.DeleteFunc(slices.Concat(l.hidden, systemSecrets), func(path string) bool { return !hostfile.Exists(path) })
-	for _, m := range flatten(slices.Concat(l.staticMounts(), p.mounts)) {
+	for _, m := range flatten(slices.Concat(l.staticMounts(), p.home.mounts, p.mounts)) {
 		if m.Kind != helper.Bind || m.Mask {
 			continue
 		}

@@ -29,24 +29,33 @@ func inOrder(groups ...[]helper.Mount) []helper.Mount {
 	return mounts
 }
 
-// staticMounts is what every job sees: the system, the toolchains, and an
-// empty home directory around them.
+// staticMounts is what every job sees outside its home: the system, and the programs installed beside it.
 func (b *box) staticMounts() []helper.Mount {
-	mounts := []helper.Mount{{Kind: helper.Tmpfs, Target: b.host.Home}, {Kind: helper.Tmpfs, Target: "/var/tmp"}}
+	return inOrder(b.showReadOnly(slices.Concat(installedSystemPaths(), b.installedOutsideHome())))
+}
+
+func (b *box) installedOutsideHome() []string {
+	paths := slices.Concat(b.userSetup().readable, b.programs.get(b.findPrograms).paths)
+	return outermost(slices.DeleteFunc(paths, func(path string) bool { return realpath.Within(b.host.Home, path) }))
+}
+
+// showReadOnly returns the mounts for paths, less those that an earlier one shows.
+func (b *box) showReadOnly(paths []string) (mounts []helper.Mount) {
 	var shown []string
-	for _, path := range slices.Concat(installedSystemPaths(), Toolchains(b.host.Home)) {
+	for _, path := range paths {
 		source, err := filepath.EvalSymlinks(path)
 		if err != nil || withinAny(shown, path) || withinAny(b.hidden, source) {
 			continue
 		}
-		if source != path && withinAny(shown, source) {
+		// A program finds its libraries from its real path, so a link to one must stay a link.
+		if source != path && (withinAny(shown, source) || isProgram(path) && withinAny(b.programs.get(b.findPrograms).paths, source)) {
 			mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Source: source, Target: path})
 		} else {
 			mounts = append(mounts, helper.Mount{Source: source, Target: path, ReadOnly: true})
 		}
 		shown = append(shown, path)
 	}
-	return inOrder(mounts)
+	return mounts
 }
 
 // extraMounts shows the configured paths that exist. They never widen what a
@@ -187,9 +196,14 @@ func anchor(guard Guard, entry watch.Entry) string {
 // view is the whole file system of a job, for a back end that can only bind
 // host paths: it holds neither Rebind nor Only.
 func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
-	hiding, err := b.hiding(slices.Concat(static, p.mounts))
+	home, err := b.homeMounts(p)
+	if err != nil {
+		return nil, err
+	}
+	shown := slices.Concat(static, p.mounts, home)
+	hiding, err := b.hiding(shown)
 	var mounts, around []helper.Mount
-	for _, m := range inOrder(flatten(slices.Concat(static, p.mounts, hiding))) {
+	for _, m := range inOrder(flatten(slices.Concat(shown, hiding))) {
 		// Binding the host's file would undo a mask that lies around it.
 		if m.Mask && m.Source == m.Target && underMask(m.Target, around) {
 			continue

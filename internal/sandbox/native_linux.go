@@ -31,15 +31,19 @@ type native struct {
 	filler         sync.WaitGroup
 	// serving is set once jobs with the network are to be expected.
 	serving atomic.Bool
+	// lastHome is that of the latest job. The next one most likely needs the same.
+	lastHome atomic.Pointer[home]
 }
 
 type spare struct {
 	process *helper.Process
 	// deferred are static mounts that the session's /tmp would cover.
-	deferred   []helper.Mount
-	static     []helper.Mount
-	started    time.Time
-	toolchains []string
+	deferred  []helper.Mount
+	static    []helper.Mount
+	installed []string
+	// draft, if set, is mounted as far as it lies in the home directory. It was made for home.
+	home  *home
+	draft *cacheDraft
 }
 
 func newNative(b *box) (backend, abilities, error) {
@@ -63,14 +67,13 @@ func (n *native) start(job Job) (s spare, err error) {
 	mounts := []helper.Mount{
 		{Kind: helper.Proc, Target: "/proc"},
 		{Kind: helper.Terminals, Target: "/dev/pts"},
-		{Kind: helper.Tmpfs, Target: "/dev/shm"},
 		{Kind: helper.Symlink, Target: "/dev/ptmx", Source: "pts/ptmx"},
 		{Kind: helper.Symlink, Target: "/dev/fd", Source: "/proc/self/fd"},
 	}
 	for fd, name := range []string{"stdin", "stdout", "stderr"} {
 		mounts = append(mounts, helper.Mount{Kind: helper.Symlink, Target: "/dev/" + name, Source: fmt.Sprint("/proc/self/fd/", fd)})
 	}
-	for _, dir := range []string{"/tmp", cacheInside, gitInside} {
+	for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm", gitInside} {
 		mounts = append(mounts, helper.Mount{Kind: helper.Directory, Target: dir})
 	}
 	for _, device := range devices {
@@ -78,19 +81,71 @@ func (n *native) start(job Job) (s spare, err error) {
 			mounts = append(mounts, helper.Mount{Kind: helper.Device, Source: device, Target: device, ReadOnly: true})
 		}
 	}
-	s.started, s.toolchains, s.static = time.Now(), Toolchains(n.host.Home), n.staticMounts()
+	s.installed, s.static = n.installedOutsideHome(), n.staticMounts()
 	for _, m := range s.static {
-		if realpath.Within("/tmp", m.Target) {
+		if withinAny(sessionDirs, m.Target) {
 			s.deferred = append(s.deferred, m)
 		} else {
 			mounts = append(mounts, m)
 		}
 	}
+	if s.home = n.lastHome.Load(); s.home != nil {
+		if s.draft, err = n.newCacheDraft(s.home); err != nil {
+			return s, err
+		}
+		inHome, _ := n.splitAtHome(s.draft.mounts)
+		mounts = append(mounts, inHome...)
+	}
 	s.process, err = helper.Start(helper.Setup{
 		Root: n.state("root"), Mounts: mounts, HostNetwork: job.Network, FencedPorts: n.fence(job),
 		Filter: helper.Filter{Kernel: true, Namespaces: true}, Limits: n.limits(),
 	})
+	if err != nil && s.draft != nil {
+		// The user may have removed something that the last job saw.
+		n.removeLater(s.draft.dir)
+		n.lastHome.Store(nil)
+		return n.start(job)
+	}
 	return s, err
+}
+
+func (n *native) splitAtHome(mounts []helper.Mount) (inHome, outside []helper.Mount) {
+	for _, m := range mounts {
+		if realpath.Within(n.host.Home, m.Target) {
+			inHome = append(inHome, m)
+		} else {
+			outside = append(outside, m)
+		}
+	}
+	return inHome, outside
+}
+
+// homeOn returns the mounts that a spare still needs to have the plan's home. If it was
+// given another, that is covered whole, and a command has no way to uncover it.
+func (n *native) homeOn(s spare, p *plan) ([]helper.Mount, error) {
+	if p.draft != nil {
+		n.removeLater(p.draft.dir)
+	}
+	if s.draft == nil {
+		return n.homeMounts(p)
+	}
+	if p.home.covered || s.home.identity != p.home.identity {
+		n.removeLater(s.draft.dir)
+		return n.homeMounts(p)
+	}
+	p.draft = s.draft
+	_, needed := n.splitAtHome(s.draft.mounts)
+	if withinAny(sessionDirs, n.host.Home) {
+		needed = append(needed, helper.Mount{Kind: helper.Uncover, Target: n.host.Home})
+	}
+	return needed, nil
+}
+
+func (n *native) discard(s spare) {
+	s.process.Close()
+	if s.draft != nil {
+		n.removeLater(s.draft.dir)
+	}
 }
 
 func (n *native) refill() {
@@ -148,10 +203,10 @@ func (n *native) take(job Job) (spare, error) {
 	select {
 	case s := <-n.pool(job):
 		// A toolchain may have been installed while the helper waited.
-		if time.Since(s.started) < time.Second || slices.Equal(s.toolchains, Toolchains(n.host.Home)) {
+		if slices.Equal(s.installed, n.installedOutsideHome()) {
 			return s, nil
 		}
-		s.process.Close()
+		n.discard(s)
 	default:
 	}
 	return n.start(job)
@@ -165,13 +220,22 @@ func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (re
 		if err != nil {
 			return report, err
 		}
-		command := p.command()
-		hiding, err := n.hiding(slices.Concat(s.static, p.mounts))
+		home, err := n.homeOn(s, p)
 		if err != nil {
 			s.process.Close()
 			return report, err
 		}
-		command.Mounts = inOrder(s.deferred, p.mounts, hiding)
+		hiding, err := n.hiding(slices.Concat(s.static, p.mounts, p.home.mounts))
+		if err != nil {
+			s.process.Close()
+			return report, err
+		}
+		// The probe's workspace never comes again.
+		if _, probing := p.job.Guard.(canaryGuard); !probing && !p.home.covered && p.home.cache != "" {
+			n.lastHome.Store(p.home)
+		}
+		command := p.command()
+		command.Mounts = inOrder(s.deferred, p.mounts, home, hiding)
 		if report, err = s.process.Run(ctx, command, stdout, stderr); !errors.Is(err, helper.ErrGone) {
 			return report, err
 		}
@@ -183,7 +247,7 @@ func (n *native) close() {
 	n.filler.Wait()
 	for _, pool := range []chan spare{n.spares, n.online} {
 		for len(pool) > 0 {
-			(<-pool).process.Close()
+			n.discard(<-pool)
 		}
 	}
 }

@@ -92,16 +92,6 @@ func TestOpenRemovesAbandonedSessions(t *testing.T) {
 	w.prints(recent, "")
 }
 
-func TestGoReadsTheUsersModuleCache(t *testing.T) {
-	t.Parallel()
-	needs(t, "go")
-	w := newWorld(t, sandbox.Native, nil)
-	job := w.job("go env GOMODCACHE")
-	w.prints(job, w.home+"/go/pkg/mod")
-	job.Network = true
-	w.prints(job, "/run/elfbot/cache/go/pkg/mod")
-}
-
 func TestDataDirectoryInsideTheWorkspace(t *testing.T) {
 	t.Parallel()
 	for _, backend := range []string{sandbox.Native, sandbox.Bubblewrap} {

@@ -129,6 +129,9 @@ type box struct {
 	projects    projects
 	orphans     orphans
 	caches      caches
+	setup       memo[userSetup]
+	programs    memo[pathPrograms]
+	homes       *lru.Cache[homeKey, *home]
 	gitUsers    *lru.Cache[string, *gitbridge.User]
 	// life ends when the box is closed.
 	life    context.Context
@@ -200,6 +203,7 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 	// A probe beside a daemon must not remove a cache that the daemon is using.
 	b.caches.trimmed = time.Now()
 	b.gitUsers, _ = lru.New[string, *gitbridge.User](maxIndexes)
+	b.homes, _ = lru.New[homeKey, *home](maxIndexes)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil
 }
@@ -223,7 +227,7 @@ func (b *box) Close() error {
 	b.running.Lock()
 	defer b.running.Unlock()
 	b.backend.close()
-	b.caches.trimming.Wait()
+	b.caches.background.Wait()
 	b.projects.close()
 	b.orphans.close()
 	return nil

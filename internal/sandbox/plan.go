@@ -28,6 +28,11 @@ type plan struct {
 	env  []string
 	// mounts are those of this job alone, without the static ones.
 	mounts []helper.Mount
+	// home is nil on a back end that does not hold files, and draft until the back end has mounted the home.
+	home  *home
+	draft *cacheDraft
+	// failed is set if a step of after found that the command did not do what it reported.
+	failed bool
 	// protected is what was protected when the job began.
 	protected []watch.Entry
 	// standIns, if set, is the layer of blanks over the workspace.
@@ -60,6 +65,9 @@ func (b *box) fill(p *plan) error {
 	}
 	if b.can.HoldsFiles {
 		if err := b.fillFiles(p); err != nil {
+			return err
+		}
+		if err := b.fillHome(p); err != nil {
 			return err
 		}
 	}

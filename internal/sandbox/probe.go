@@ -100,5 +100,6 @@ func (b *box) probeJob(ctx context.Context, job Job) error {
 // forget removes all that was kept for a probe.
 func (b *box) forget(job Job) {
 	b.projects.close()
-	_, _ = b.EndSession(job.Session), hostfile.RemoveAll(b.cacheDir(job))
+	_ = b.EndSession(job.Session)
+	_, _ = hostfile.RemoveAll(b.cacheDir(job)), hostfile.RemoveAll(b.layeredCacheDir(job))
 }

@@ -76,6 +76,9 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		ExitCode: report.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(),
 		Truncated: stdout.truncated() || stderr.truncated(), Sandbox: b.name, CPUSeconds: report.CPUSeconds,
 	}
+	if p.failed && result.ExitCode == 0 {
+		result.ExitCode = 1
+	}
 	switch {
 	case errors.Is(stopped, errTimeout):
 		result.ExitCode = ExitTimeout

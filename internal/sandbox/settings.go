@@ -101,6 +101,8 @@ type Host struct {
 	StateDir string
 	// Home is the user's home directory.
 	Home string
+	// Projects are the directories that commands work in. No program or cache in one is shown to the others.
+	Projects []string
 	// Hidden paths are never visible, even inside the workspace or a toolchain.
 	Hidden []string
 	// Fenced lists host:port pairs and Unix sockets that no command may reach.

@@ -34,6 +34,12 @@ func (b *box) cacheDir(job Job) string {
 	return b.state("caches", digest(append([]string{job.Workspace}, job.Lanes...)...))
 }
 
+// layeredCacheDir takes the place of cacheDir where the back end has overlays. The two are kept
+// apart, because commands can write cacheDir directly, and so could plant links in it.
+func (b *box) layeredCacheDir(job Job) string { return b.cacheDir(job) + layeredSuffix }
+
+const layeredSuffix = "-layers"
+
 // prune removes the sessions that were never ended, and the files that are
 // made again on demand, once they have not changed for ten days.
 func (b *box) prune() {
@@ -41,7 +47,8 @@ func (b *box) prune() {
 		_ = os.Remove(file)
 	}
 	const age = 10 * 24 * time.Hour
-	for dir, witness := range map[string]string{"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": ""} {
+	witnesses := map[string]string{"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": "", "cache-drafts": ""}
+	for dir, witness := range witnesses {
 		entries, _ := os.ReadDir(b.state(dir))
 		for _, entry := range entries {
 			if info, err := os.Lstat(b.state(dir, entry.Name(), witness)); err == nil && time.Since(info.ModTime()) > age {

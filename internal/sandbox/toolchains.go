@@ -31,6 +31,13 @@ const systemToolchains = `
 // Toolchains returns the installed toolchains and dependency caches, which
 // every command may read. None of them holds a tool's credentials.
 func Toolchains(home string) []string {
+	return slices.DeleteFunc(toolchainCandidates(home), func(dir string) bool {
+		info, err := os.Stat(dir)
+		return err != nil || !info.IsDir()
+	})
+}
+
+func toolchainCandidates(home string) []string {
 	candidates := strings.Fields(systemToolchains)
 	if home != "" {
 		for _, dir := range strings.Fields(homeToolchains) {
@@ -43,10 +50,7 @@ func Toolchains(home string) []string {
 		}
 	}
 	slices.Sort(candidates)
-	return slices.DeleteFunc(slices.Compact(candidates), func(dir string) bool {
-		info, err := os.Stat(dir)
-		return err != nil || !info.IsDir()
-	})
+	return slices.Compact(candidates)
 }
 
 // systemPaths are the system's programs and libraries. /etc is listed by its

@@ -129,7 +129,13 @@ func (r *rootFS) detached(m Mount) (fd int, err error) {
 	case Terminals:
 		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID, "ptmxmode=0666", "mode=620")
 	case Overlay:
-		return newOverlay(m)
+		if fd, err = newOverlay(m); err != nil && m.Optional {
+			m.Source, m.Over = m.Over, ""
+			return newOverlay(m)
+		}
+		return fd, err
+	case Uncover:
+		return r.cloneCovered(m.Target)
 	case Rebind:
 		fd, err = r.open(m.Target, 0)
 	default:
@@ -151,6 +157,18 @@ func (r *rootFS) detached(m Mount) (fd int, err error) {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
 	return clone, unix.MountSetattr(clone, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
+}
+
+func (r *rootFS) cloneCovered(path string) (int, error) {
+	i := slices.IndexFunc(r.trees, func(t tree) bool { return t.path == path })
+	if i < 0 {
+		return -1, errTargetGone
+	}
+	clone, err := unix.OpenTree(r.trees[i].fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	if err == nil {
+		r.toSeal = append(r.toSeal, clone)
+	}
+	return clone, err
 }
 
 func newTmpfs() (int, error) { return newFileSystem("tmpfs", safeAttributes, "mode=755", "size=512m") }
@@ -247,6 +265,9 @@ func newOverlay(m Mount) (int, error) {
 	dirs := []string{m.Upper, m.Work, m.Source}
 	if m.Over != "" {
 		dirs = slices.Insert(dirs, 2, m.Over)
+	}
+	if m.Top != "" {
+		dirs = slices.Insert(dirs, 2, m.Top)
 	}
 	for i, dir := range dirs {
 		// Naming descriptors spares the escaping of commas and colons.

@@ -81,6 +81,8 @@ const (
 	Proc
 	// Terminals is a /dev/pts of its own.
 	Terminals
+	// Uncover brings back a read-only Tmpfs of the Setup, with the mounts in it, that a later mount has covered.
+	Uncover
 )
 
 // Mount is one step in building a command's file system. No path in it may
@@ -95,6 +97,10 @@ type Mount struct {
 	Upper, Work string
 	// Over, if set, is a read-only layer between Source and Upper.
 	Over string
+	// Top, if set, is a read-only layer between those and Upper.
+	Top string
+	// Optional lets an overlay do without a Source that the kernel refuses as a layer.
+	Optional bool
 	// Only, if set, lists the directories under Source that are shown.
 	Only []string
 }

@@ -1,0 +1,115 @@
+// Package toolconfig takes the credentials out of the settings of package managers and build tools.
+package toolconfig
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// secretParts mark a credential wherever they stand in a name, and secretWords only as whole words.
+	secretParts = regexp.MustCompile(`(?i)token|passw|passphrase|secret|credential|apikey|privatekey|keyfile|certfile|` +
+		`client.?cert|username|authorization|header|goauth`)
+	secretWords = []string{"auth", "key", "pass", "pwd", "pat", "otp", "login", "cookie", "sig", "signature"}
+	word        = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
+
+	address    = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+.-]*://[^\s"<>]+`)
+	userInfo   = regexp.MustCompile(`://[^/]*@|://[^/@]*:[^/@0-9][^@]*@`)
+	parameters = regexp.MustCompile(`\?[^,|']*`)
+	longName   = regexp.MustCompile(`/[\w=+-]{16,}`)
+	// assignment finds the names that a text gives values to. One after "@" is an npm scope.
+	assignment = regexp.MustCompile(`(?:^|[^@\w.-])([\w.-]+)["']?\s*[=:]`)
+)
+
+// withheld stands for a token in an address. The request then fails, where dropping the
+// whole setting would send it to the public registry.
+const withheld = "withheld-by-elfbot"
+
+func isSecretName(name string) bool {
+	return secretParts.MatchString(name) || slices.ContainsFunc(word.FindAllString(name, -1), func(part string) bool {
+		return slices.Contains(secretWords, strings.ToLower(part))
+	})
+}
+
+// assignsSecret reports whether text, outside its addresses, gives a value to the name of a credential.
+func assignsSecret(text string) bool {
+	text = address.ReplaceAllStringFunc(text, func(url string) string {
+		_, attributes, _ := strings.Cut(url, "|")
+		return " " + address.ReplaceAllString(attributes, "")
+	})
+	return slices.ContainsFunc(assignment.FindAllStringSubmatch(text, -1), func(match []string) bool { return isSecretName(match[1]) })
+}
+
+// cleanAddresses removes from each address its user and password, its query, and a token in its path.
+func cleanAddresses(text string) string {
+	return address.ReplaceAllStringFunc(text, func(url string) string {
+		if strings.HasPrefix(url, "file:") {
+			return url
+		}
+		url = userInfo.ReplaceAllString(url, "://")
+		url = parameters.ReplaceAllString(url, "")
+		scheme, rest, _ := strings.Cut(url, "://")
+		return scheme + "://" + longName.ReplaceAllStringFunc(rest, func(segment string) string {
+			if looksRandom(segment[1:]) {
+				return "/" + withheld
+			}
+			return segment
+		})
+	})
+}
+
+// looksRandom tells a token from a name such as maven-releases-2024, by how often the kind of character changes.
+func looksRandom(segment string) bool {
+	const mostWordsInAName = 5
+	changes := 0
+	for i := 1; i < len(segment); i++ {
+		before, after := kindOf(segment[i-1]), kindOf(segment[i])
+		if before != after && before != other && after != other && (before != upper || after != lower) {
+			changes++
+		}
+	}
+	return changes >= mostWordsInAName
+}
+
+type characterKind int
+
+const (
+	other characterKind = iota
+	lower
+	upper
+	digit
+)
+
+func kindOf(c byte) characterKind {
+	switch {
+	case 'a' <= c && c <= 'z':
+		return lower
+	case 'A' <= c && c <= 'Z':
+		return upper
+	case '0' <= c && c <= '9':
+		return digit
+	}
+	return other
+}
+
+// option matches a word of a command line, with its quotes.
+var option = regexp.MustCompile(`(?:[^\s"']+|"[^"]*"|'[^']*'|["'])+`)
+
+// cleanValue cleans addresses, and drops options such as -Dhttp.proxyPassword=x.
+func cleanValue(value string) string {
+	return cleanAddresses(option.ReplaceAllStringFunc(value, func(word string) string {
+		if assignsSecret(strings.TrimPrefix(word, "-D")) {
+			return ""
+		}
+		return word
+	}))
+}
+
+// Variable returns the value of an environment variable without credentials, or false if it is one.
+func Variable(name, value string) (string, bool) {
+	if isSecretName(name) || strings.Contains(value, "PRIVATE KEY") {
+		return "", false
+	}
+	return cleanValue(value), true
+}
