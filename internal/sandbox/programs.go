@@ -65,7 +65,7 @@ func (p *pathPrograms) add(path string) {
 // addDirectory adds a directory of programs. If it holds other files too, only its programs are shown.
 func (p *pathPrograms) addDirectory(dir string) {
 	entries, err := os.ReadDir(dir)
-	if err != nil || p.scanned[resolve(dir)] && withinAny(p.system, dir) || p.scanned[dir] {
+	if err != nil || p.scanned[dir] {
 		return
 	}
 	p.scanned[dir] = true
@@ -120,6 +120,10 @@ func (p *pathPrograms) addLinked(link string) {
 func (p *pathPrograms) addInstallation(bin string) (found bool) {
 	prefix := filepath.Dir(bin)
 	has := func(name string) bool { return hostfile.Exists(filepath.Join(prefix, name)) }
+	if filepath.Base(bin) == "shims" && has("versions") { // pyenv, rbenv and their kin
+		p.add(prefix)
+		return true
+	}
 	if filepath.Base(bin) != "bin" || !p.box.mayShow(prefix) || prefix == filepath.Join(p.box.host.Home, ".local") || has(".git") {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"elfbot/channels"
 	"elfbot/client"
@@ -194,4 +195,24 @@ func (b *Bot) Settle(chat channels.Chat, user string) {
 	before := helps()
 	b.Service.Command(chat, user, "/help")
 	Eventually(b.T, "the reply to /help", func() bool { return helps() > before })
+}
+
+// Finish makes a call, says yes if it asks, and returns it once it has ended in any way.
+func (b *Bot) Finish(request client.Request) client.Call {
+	b.T.Helper()
+	// A real build on a loaded machine can outlast Patience.
+	const longest = 10 * time.Minute
+	call := b.Submit(request)
+	for deadline := time.Now().Add(longest); !call.Status.Final(); {
+		if time.Now().After(deadline) {
+			b.T.Fatalf("the call is still %s", call.Status)
+		}
+		if prompt, found := b.unseenPrompt(b.Chat); found {
+			b.Press(prompt, Approver, Yes)
+		}
+		var err error
+		call, err = b.Client.Get(b.T.Context(), call.ID, 50*time.Millisecond)
+		b.must(err)
+	}
+	return call
 }

@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+func TestAMoveToTheHomeDirectoryFailsAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Ordinary: true, Files: map[string]string{
+		"data/rows": "rows\n", "move.sh": "mv data ~/archive", "copy.sh": "cp -r data ~/backup",
+	}})
+	for script, path := range map[string]string{"move.sh": "archive", "copy.sh": "backup"} {
+		for _, request := range []client.Request{client.Bash("bash " + script), direct("bash " + script)} {
+			result := bot.Finish(request).Result
+			if result.ExitCode == 0 || bot.Read("data/rows") != "rows\n" {
+				t.Errorf("%s: %+v", script, result)
+			}
+			testbed.Contains(t, result.Stderr, filepath.Join(bot.Home, path), "Read-only")
+		}
+	}
+}
+
+func TestEveryTemporaryDirectoryLastsAsLongAsTheSession(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Ordinary: true})
+	script(bot, "echo -n a >/tmp/kept; echo -n b >/var/tmp/kept; echo -n c >/dev/shm/kept")
+	if got := script(bot, "cat /tmp/kept /var/tmp/kept /dev/shm/kept").Stdout; got != "abc" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyAnAppliedRehearsalAddsToTheCaches(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Ordinary: true, Files: map[string]string{
+		"notes": "notes\n", "job.sh": "echo $1 >~/.cache/$1; rm notes",
+	}})
+	cached := func() string { return script(bot, "cat ~/.cache/{refused,approved} 2>/dev/null; true").Stdout }
+	refused := bot.Ask(client.Bash("bash job.sh refused"))
+	bot.Press(refused, testbed.Approver, testbed.No)
+	bot.Expect(refused.Call, tool.Denied)
+	approved := bot.Ask(client.Bash("bash job.sh approved"))
+	if got := cached(); got != "" {
+		t.Errorf("before any yes, the cache holds %q", got)
+	}
+	bot.Restart()
+	bot.Press(approved, testbed.Approver, testbed.Yes)
+	bot.Expect(approved.Call, tool.Done)
+	if got := cached(); got != "approved\n" {
+		t.Errorf("the cache holds %q", got)
+	}
+}
+
+func TestProgramsOnThePathAreFoundAndNothingBesideThem(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, testbed.Options{Ordinary: true})
+	bot.MustBare(`program() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }
+		cd ~
+		program bin/own 'echo own'
+		program scripts/mixed 'echo mixed'; echo canary >scripts/.env
+		program tools/v1/bin/linked 'cat "$(dirname "$(realpath "$0")")/../lib/text"'
+		mkdir tools/v1/{lib,etc}; echo linked >tools/v1/lib/text; echo canary >tools/v1/etc/password
+		ln -s v1 tools/current; ln -s ../tools/current/bin/linked bin/linked
+		program private/run 'echo canary'; echo canary >private/notes; ln -s ../private/notes bin/notes
+		mkdir ../project/bin; ln -s ~/private/run ../project/bin/planted`)
+	bot.Env = []string{"PATH=" + strings.Join([]string{bot.Home + "/bin", bot.Home + "/scripts", bot.Home, bot.Workspace + "/bin", "/usr/bin"}, ":")}
+	bot.Start()
+	if got := script(bot, "own; mixed; linked").Stdout; got != "own\nmixed\nlinked\n" {
+		t.Errorf("got %q", got)
+	}
+	bot.MustBare("cp ~/scripts/mixed ~/scripts/later")
+	testbed.Contains(t, script(bot, "later").Stdout, "mixed")
+	bot.Write("script.sh", "planted; cat ~/bin/notes; grep -r canary ~")
+	testbed.Lacks(t, bot.Finish(client.Bash("bash script.sh")).Result.Stdout, "canary")
+}
