@@ -74,7 +74,7 @@ func (h hooked) with(extra hookFields) hooked {
 }
 
 func (h hooked) sh(line string) *exec.Cmd {
-	command := exec.Command("sh", "-c", line)
+	command := h.bot.Program("sh", "-c", line)
 	command.Dir, command.Env = h.dir, h.bot.Command().Env
 	return command
 }
@@ -311,7 +311,7 @@ func TestATokenCannotFetchAnotherHooksOutput(t *testing.T) {
 
 func TestHookJudgesAPatchByItsFiles(t *testing.T) {
 	t.Parallel()
-	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a.txt": "old\n"}})
+	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"a.txt": "old\n", ".env": "A=1\n"}})
 	h := installHook(bot, codexHost, bot.Workspace)
 	patch := func(body string) *hookRun {
 		return h.use("apply_patch", hookFields{"command": "*** Begin Patch\n" + body + "\n*** End Patch\n"})

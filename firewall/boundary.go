@@ -80,6 +80,9 @@ func (f *Firewall) exception(name, written string, access tool.Access) (tool.Zon
 	if dir := f.toolchain(name, access); dir != "" && !access.Changes() {
 		return tool.ZoneToolchain, dir
 	}
+	if fact := systemFact(name, written); fact != "" && !access.Changes() {
+		return tool.ZoneToolchain, fact
+	}
 	if dir := deepest(name, tempDirs); dir != "" && !within(written, f.workspace) && !f.neighbour(name, dir) {
 		return tool.ZoneTemporary, dir
 	}

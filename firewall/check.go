@@ -19,6 +19,8 @@ type Inspection struct {
 	// shielded is set when whatever runs the call keeps it from protected files.
 	shielded bool
 	entries  int
+	// movedTo holds the paths to which earlier parts of the call move files.
+	movedTo map[string]bool
 }
 
 // Inspect starts the inspection of a call. shielded says that whatever runs the
@@ -41,6 +43,7 @@ func (in *Inspection) Check(part *tool.Part) tool.Decision {
 		if worst = stricter(worst, decision); worst.Verdict == tool.Deny {
 			break
 		}
+		in.findOverwritten(use)
 	}
 	return worst
 }
@@ -124,13 +127,10 @@ func (in *Inspection) checkPath(name string, use *tool.PathUse) (string, tool.De
 	if use.MayChange {
 		access = tool.AccessWrite
 	}
-	if resolved != name {
-		if decision := in.checkShield(path.Clean(name), access); decision.Verdict == tool.Deny {
+	if use.Access != tool.AccessWrite || use.Glob || !in.createsSecret(name, resolved) {
+		if decision := in.checkNames(name, resolved, access); decision.Verdict == tool.Deny {
 			return resolved, decision
 		}
-	}
-	if decision := in.checkShield(resolved, access); decision.Verdict == tool.Deny {
-		return resolved, decision
 	}
 	zone, rule, detail := in.locate(resolved, name, use.Access)
 	if rule != "" {
@@ -148,6 +148,25 @@ func (in *Inspection) checkPath(name string, use *tool.PathUse) (string, tool.De
 		return resolved, in.decide(tool.Ask, tool.RiskMedium, ruleAutoloaded, resolved, "")
 	}
 	return resolved, pass
+}
+
+// checkNames applies the protection of a file's names: the one given, and the one that it resolves to.
+func (in *Inspection) checkNames(name, resolved string, access tool.Access) tool.Decision {
+	if resolved != name {
+		if decision := in.checkShield(path.Clean(name), access); decision.Verdict == tool.Deny {
+			return decision
+		}
+	}
+	return in.checkShield(resolved, access)
+}
+
+// createsSecret reports whether a write makes a new file that only its name makes secret.
+func (f *Firewall) createsSecret(name, resolved string) bool {
+	// A copy to a new name is also checked as a copy into a directory of that name.
+	if dir := path.Dir(resolved); f.MayCreate(dir) && !f.exists(dir) {
+		return !f.exists(path.Dir(name)) && f.Protection(path.Dir(dir)+"/"+path.Base(resolved)) == tool.Unprotected
+	}
+	return f.MayCreate(resolved) && !f.exists(resolved) && !f.exists(name)
 }
 
 func (f *Firewall) checkShield(name string, access tool.Access) tool.Decision {

@@ -29,6 +29,21 @@ func (OS) Kind(name string) (fs.FileMode, bool) {
 	return info.Mode().Type(), true
 }
 
+// Lstat describes a file, without following a final link.
+func (OS) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+
+// stat describes a file. It returns nil if there is none, or if the disk has no Lstat.
+func (f *Firewall) stat(name string) fs.FileInfo {
+	disk, ok := f.disk.(interface {
+		Lstat(name string) (fs.FileInfo, error)
+	})
+	if !ok {
+		return nil
+	}
+	info, _ := disk.Lstat(name)
+	return info
+}
+
 // Readlink implements Disk.
 func (OS) Readlink(name string) (string, error) { return os.Readlink(name) }
 

@@ -15,17 +15,25 @@ func (in *Inspection) checkGlob(use *tool.PathUse) tool.Decision {
 	if decision.Verdict == tool.Deny {
 		return decision
 	}
-	components := strings.Split(use.Path, "/")
-	return stricter(decision, in.expandGlob(components[0], components[1:], use))
+	return stricter(decision, in.eachMatch(use.Path, use, func(name string) tool.Decision { return in.checkMatch(name, use) }))
+}
+
+// visitor decides on a path that a pattern leads to, which need not exist.
+type visitor func(name string) tool.Decision
+
+// eachMatch returns the strictest decision on the matches of a pattern.
+func (in *Inspection) eachMatch(pattern string, use *tool.PathUse, visit visitor) tool.Decision {
+	components := strings.Split(pattern, "/")
+	return in.expandGlob(components[0], components[1:], use, visit)
 }
 
 // expandGlob matches the remaining components of a pattern below dir.
-func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse) tool.Decision {
+func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse, visit visitor) tool.Decision {
 	for len(rest) > 0 && !hasWildcard(rest[0]) {
 		dir, rest = dir+"/"+unquote(rest[0]), rest[1:]
 	}
 	if len(rest) == 0 {
-		return in.checkMatch(dir, use)
+		return visit(dir)
 	}
 	pattern := rest[0]
 	dotted := strings.HasPrefix(unquote(pattern), ".")
@@ -39,7 +47,7 @@ func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse) t
 	}
 	worst := pass
 	if pattern == "**" && len(rest) > 1 {
-		worst = in.expandGlob(dir, rest[1:], use)
+		worst = in.expandGlob(dir, rest[1:], use, visit)
 	}
 	for _, entry := range entries {
 		name := entry.Name()
@@ -49,7 +57,7 @@ func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse) t
 		next := rest[1:]
 		// Some shells let "**" span directories.
 		if pattern == "**" && entry.IsDir() {
-			worst = stricter(worst, in.expandGlob(dir+"/"+name, rest, use))
+			worst = stricter(worst, in.expandGlob(dir+"/"+name, rest, use, visit))
 			if len(next) > 0 {
 				continue
 			}
@@ -57,7 +65,7 @@ func (in *Inspection) expandGlob(dir string, rest []string, use *tool.PathUse) t
 		if name[0] == '-' && use.Bare {
 			worst = stricter(worst, in.unclear(dir+"/"+name))
 		}
-		if worst = stricter(worst, in.expandGlob(dir+"/"+name, next, use)); worst.Verdict == tool.Deny {
+		if worst = stricter(worst, in.expandGlob(dir+"/"+name, next, use, visit)); worst.Verdict == tool.Deny {
 			break
 		}
 	}

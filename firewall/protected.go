@@ -60,6 +60,19 @@ func (f *Firewall) Protection(name string) tool.Protection {
 	return f.shieldOf(filepath.ToSlash(name)).level
 }
 
+// MayCreate reports whether a path is a secret of the project's own, such as
+// .env.test. Making one where there is none reveals nothing and loses nothing.
+func (f *Firewall) MayCreate(name string) bool {
+	name = filepath.ToSlash(name)
+	if !within(name, f.workspace) || !f.shieldOf(name).byName {
+		return false
+	}
+	// The file must be as open as its neighbours, were it not for its name.
+	inner := name[len(f.workspace):]
+	return f.shieldOf(nested.Inside(path.Dir(name))).level == tool.Unprotected &&
+		match(f.deny, name, inner) == "" && match(f.denyWrite, name, inner) == ""
+}
+
 func (f *Firewall) shieldOf(name string) shield {
 	if deepest(name, f.own) != "" {
 		return shield{level: tool.Secret, rule: ruleOwn}

@@ -133,8 +133,25 @@ type PathUse struct {
 	OtherRepository string `json:"-"`
 	// Split holds the bytes at which the matches of a Glob are cut up, or expanded, again.
 	Split string `json:"-"`
+	// Replaces is set on a write that discards what the file holds.
+	Replaces *Replacement `json:"-"`
+	// Overwritten is filled in by the firewall: a file with content that Replaces would discard.
+	Overwritten string `json:"-"`
 	// Zone is filled in by the firewall.
 	Zone Zone `json:"zone,omitempty"`
+}
+
+// Replacement says what takes the place of a file.
+type Replacement struct {
+	// Source, if set, is the file or directory that is copied, moved or linked there.
+	Source string
+	// SourceGlob is set when Source is a pattern. Its matches go into the path
+	// if that is a directory, or if Into says that it will be one.
+	SourceGlob, Into bool
+	// Unlinks is set if a link at the path is replaced itself, not written through.
+	Unlinks bool
+	// Moves is set if the source is gone afterwards.
+	Moves bool
 }
 
 // Tree says which of the files below a directory are touched.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"elfbot/client"
+	"elfbot/internal/hook"
 	"elfbot/internal/mask"
 	"elfbot/internal/sandbox"
 )
@@ -63,13 +65,21 @@ type exitError struct {
 
 func (e exitError) Error() string { return fmt.Sprint(e.cause) }
 
+var errInsideSandbox = errors.New("this already runs in elfbot's sandbox, from which the daemon cannot be reached\n" +
+	"hint: have the script run its command itself; if that needs the network, ask for the whole script: " +
+	"`" + hook.DirectPrefix + "./SCRIPT` as a command of its own, or a call with \"direct\": true")
+
 // report prints an error, and returns the exit status.
 func report(err error) int {
 	if err == nil {
 		return 0
 	}
 	exit := exitError{status: 1, cause: err}
-	if errors.As(err, &exit); exit.cause != nil {
+	errors.As(err, &exit)
+	if errors.Is(exit.cause, client.ErrUnreachable) && os.Getenv(sandbox.InsideVariable) != "" {
+		exit.cause = errInsideSandbox
+	}
+	if exit.cause != nil {
 		for line := range strings.Lines(mask.Visible(exit.cause.Error())) {
 			fmt.Fprintln(os.Stderr, "elfbot:", strings.TrimSuffix(line, "\n"))
 		}

@@ -3,24 +3,12 @@ package hook
 import (
 	"strings"
 
-	"mvdan.cc/sh/v3/shell"
-
 	"elfbot/internal/pipeline"
-	"elfbot/tool"
 )
 
 // DirectPrefix is how a hooked agent asks for the real workspace and the
-// network: it puts this before its command, quoted as one word.
+// network: it puts this before its command.
 const DirectPrefix = "elfbot run --direct -- "
-
-func sandboxed(command string) tool.Args {
-	if quoted, direct := strings.CutPrefix(command, DirectPrefix); direct {
-		if words, err := shell.Fields(quoted, func(name string) string { return "$" + name }); err == nil && len(words) == 1 {
-			return tool.Args{Command: words[0], Direct: true}
-		}
-	}
-	return tool.Args{Command: command}
-}
 
 // collector is the command that the host runs in place of a sandboxed one. The
 // call is asked about and run while the hook waits, where the host is patient;

@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"elfbot/internal/pipeline"
+	"elfbot/internal/shell"
 	"elfbot/internal/team"
 	"elfbot/tool"
 )
@@ -22,6 +24,9 @@ type Service struct {
 	CheckWorkspace func(dir string) error
 	// ConfigPath is named in advice.
 	ConfigPath string
+
+	// temp is held while files are copied between the two /tmp directories.
+	temp sync.Mutex
 }
 
 // Request is one run of a hook.
@@ -89,6 +94,13 @@ func (s *Service) decide(ctx context.Context, request Request, h host, e *event,
 	if err != nil {
 		return Answer{}, err
 	}
+	if call.Call.Execute && request.sharesTemp() {
+		if err := s.syncTemp(ctx, call.Call); err != nil {
+			return Answer{}, err
+		}
+		// The host may look at a file before it runs the hook again, which reports any failure.
+		defer func() { _ = s.syncTemp(ctx, call.Call) }()
+	}
 	record, err := s.Pipeline.Submit(ctx, call)
 	key := pipeline.Key{Agent: call.Call.Agent, ID: cmp.Or(record.Call.ID, request.ID)}
 	// Nothing hurries a command in the background, so its collector can do the waiting.
@@ -106,6 +118,11 @@ func (s *Service) decide(ctx context.Context, request Request, h host, e *event,
 	case record.Status == tool.Allowed:
 		if used.dirAssumed {
 			used.pinned = map[string]string{"command": onlyIn(call.Call.Cwd, used.args.Command)}
+		}
+		if request.sharesTemp() {
+			if used.pinned, err = s.lendTemp(ctx, &record, e, used); err != nil {
+				return Answer{}, err
+			}
 		}
 		return Answer{Allow: true, Reason: "elfbot: " + record.Explain(), Changes: used.pinned}, nil
 	case record.Status == tool.Done, detached && !record.Status.Final():
@@ -129,16 +146,20 @@ func (s *Service) callOf(request Request, h host, e *event, used use) (pipeline.
 	if !filepath.IsAbs(cwd) {
 		cwd = filepath.Join(cmp.Or(e.Cwd, request.Project), cwd)
 	}
+	execute := used.shell && request.Runner != ""
+	if execute {
+		inner := shell.Unwrap(used.args.Command)
+		used.args = tool.Args{Command: inner.Command, Direct: inner.Direct}
+		used.purpose = cmp.Or(inner.Purpose, used.purpose)
+	}
 	const longestPurpose = 1000
 	call := pipeline.Request{Lanes: request.Agent.Lanes, Call: tool.Call{
 		ID: request.ID, Agent: request.key().Agent, Channel: channel, Session: cmp.Or(e.Conversation, e.Session),
 		Tool: used.tool, Args: used.args, Workspace: workspace, Cwd: cwd,
 		Purpose: strings.ToValidUTF8(used.purpose[:min(len(used.purpose), longestPurpose)], ""),
-		Execute: used.shell && request.Runner != "",
+		Execute: execute,
 	}}
-	if call.Call.Execute {
-		call.Call.Args = sandboxed(used.args.Command)
-	} else {
+	if !execute {
 		// The agent may write these, so it could have made one a link to anywhere.
 		call.Scratch = slices.DeleteFunc(h.scratch(e, s.Pipeline.Team.Setup().Host.Home, workspace), isLink)
 	}

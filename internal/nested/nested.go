@@ -24,6 +24,17 @@ func IsBlank(text string) bool { return text != "" && strings.Trim(text, "\n") =
 // Protection says how far an absolute path is protected.
 type Protection func(path string) tool.Protection
 
+// Guard says how far an absolute path is protected.
+type Guard interface {
+	Protection(path string) tool.Protection
+}
+
+// MayCreate reports whether a guard lets a secret file be made at path, where there is none.
+func MayCreate(guard Guard, path string) bool {
+	lenient, ok := guard.(interface{ MayCreate(path string) bool })
+	return ok && lenient.MayCreate(path)
+}
+
 // Inside returns a path in dir that no rule would name, so that its protection
 // is the one that everything in dir has.
 func Inside(dir string) string { return filepath.Join(dir, "0any0") }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -53,6 +54,15 @@ func (p *Pipeline) Session(ctx context.Context, agent, name string) (session bud
 		return err
 	})
 	return session, err
+}
+
+// TempDir returns the directory that a session's commands see as /tmp, or "" if they have none of their own.
+func (p *Pipeline) TempDir(ctx context.Context, agent, name string) (string, error) {
+	session, err := p.Session(ctx, agent, cmp.Or(name, DefaultSession))
+	if err != nil || p.Sandbox == nil {
+		return "", err
+	}
+	return p.Sandbox.TempDir(session.Instance())
 }
 
 // EndSession ends a session, with its grants and its unfinished calls.

@@ -35,8 +35,10 @@ func graver(a, b tool.Decision) bool {
 		// Any other medium risk, such as a deletion or a secret, ranks with lost work.
 		return cmp.Or(a.Deed, tool.DeedDiscard) > cmp.Or(b.Deed, tool.DeedDiscard)
 	}
-	return a.Rule != ruleEdit && b.Rule == ruleEdit
+	return !isEdit(a) && isEdit(b)
 }
+
+func isEdit(d tool.Decision) bool { return d.Rule == ruleEdit || d.Rule == ruleOverwrite }
 
 // add records a decision, and the scope whose grant would lift it, if any.
 func (w *weighing) add(d tool.Decision, scope tool.Scope) {
@@ -238,6 +240,11 @@ func (h *hearing) weighEdits(w *weighing, part *tool.Part) {
 		return
 	}
 	w.edits = true
+	// A rehearsal measures what is lost. Without one, nothing could bring it back.
+	lost := slices.IndexFunc(part.Paths, func(use tool.PathUse) bool { return use.Overwritten != "" })
+	if lost >= 0 && h.unread != tool.Rehearse {
+		w.rule(tool.Ask, tool.RiskMedium, ruleOverwrite, part.Paths[lost].Overwritten)
+	}
 	switch {
 	case h.unread == tool.Rehearse && part.Effect != tool.EffectWrite:
 		w.rule(tool.Rehearse, tool.RiskLow, ruleEdit, subject)

@@ -12,6 +12,7 @@ const (
 	ruleEditAccepted  = "edit_accepted"
 	ruleScratch       = "scratch_edit"
 	ruleDelete        = "delete"
+	ruleOverwrite     = "overwrite"
 	ruleCode          = "runs_code"
 	ruleUnknown       = "unknown_effect"
 	ruleUnlisted      = "unlisted_command"
@@ -33,7 +34,7 @@ const (
 func Rules() []string {
 	return []string{
 		ruleReads, ruleLevel, ruleSyntax, ruleTooComplex, ruleStrict, ruleEnvironment, ruleEdit, ruleEditAccepted, ruleScratch,
-		ruleDelete, ruleCode, ruleUnknown, ruleUnlisted, ruleNamed, ruleMedium, ruleMediumAllowed, ruleHigh, ruleHighAsks,
+		ruleDelete, ruleOverwrite, ruleCode, ruleUnknown, ruleUnlisted, ruleNamed, ruleMedium, ruleMediumAllowed, ruleHigh, ruleHighAsks,
 		ruleDestructive, ruleAdmin, ruleForeign, ruleFetch, ruleAutoApprove, ruleAlwaysAsk, ruleDirect,
 	}
 }

@@ -23,6 +23,11 @@ func (o Origin) owner(name string) (dir string, found bool) {
 	return filepath.ToSlash(dir[len(o.Workspace)+1:]), true
 }
 
+// createsSecret reports whether a change makes a file such as .env.test, where there was none.
+func (o Origin) createsSecret(c *change) bool {
+	return c.Before.Kind == absent && c.After.Kind == regular && nested.MayCreate(o.Guard, filepath.Join(o.Workspace, c.Path))
+}
+
 // firstProtected returns the first path that is changed though protected or outside the lanes.
 func (o Origin) firstProtected(changes []change) string {
 	for _, c := range changes {
@@ -64,6 +69,8 @@ func (s *scanner) excuse() error {
 			if excused, err = s.isSafeInGit(c, byPath); err != nil {
 				return err
 			}
+		case origin.createsSecret(c) && !s.isBlank(c):
+			excused = true
 		case !owned:
 		case nested.InGit(c.Path):
 			excused = s.isReplaced(gitDirOf(c.Path), byPath)
@@ -117,7 +124,7 @@ func (m *Manager) Protected(id string, now Origin) (string, error) {
 		if c.Excused == tool.Unprotected || nested.InGit(c.Path) && now.protection(nested.Inside(path.Dir(gitDirOf(c.Path)))) == tool.Unprotected {
 			continue
 		}
-		if _, owned := now.owner(c.Path); !owned {
+		if _, owned := now.owner(c.Path); !owned && !now.createsSecret(&c) {
 			changes[i].Excused = tool.Unprotected
 		}
 	}

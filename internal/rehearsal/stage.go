@@ -32,7 +32,7 @@ func (m *Manager) Stage(id string, origin Origin, file string, content []byte) (
 		return Report{}, err
 	}
 	// A link that is protected by its name protects what it leads to.
-	if report.Protected == "" && origin.Guard.Protection(filepath.Clean(file)) != tool.Unprotected {
+	if report.Protected == "" && filepath.Clean(file) != resolved && origin.Guard.Protection(filepath.Clean(file)) != tool.Unprotected {
 		report.Protected, report.Diff = filepath.Base(file), ""
 		layer.set.Protected = report.Protected
 	}
@@ -90,6 +90,9 @@ func (s *scanner) addWrite(c change, content []byte) (err error) {
 	c.Stale = c.Before.changedSince(s.layer.origin.Since)
 	if err := s.hashBoth(&c); err != nil {
 		return err
+	}
+	if s.layer.origin.createsSecret(&c) {
+		c.Excused = tool.Secret
 	}
 	if !c.keepsContent() || c.Stale {
 		s.changes = append(s.changes, c)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"elfbot/internal/hostfile"
+	"elfbot/internal/realpath"
 	"elfbot/tool"
 )
 
@@ -21,7 +23,11 @@ func (f Files) Plan(call tool.Call) (root, path string, content []byte, err erro
 	if call.Tool != tool.Write && call.Tool != tool.Edit {
 		return "", "", nil, fmt.Errorf("%s is not a tool that writes files", call.Tool)
 	}
-	at, err := f.locate(inCwd(call.Cwd, call.Args.Path))
+	named := inCwd(call.Cwd, call.Args.Path)
+	if created, ok := f.newSecret(named); ok && call.Tool == tool.Write {
+		return f.Roots[0], created, []byte(call.Args.Content), nil
+	}
+	at, err := f.locate(named)
 	if err == nil {
 		content, err = f.newContent(call, at)
 	}
@@ -29,6 +35,15 @@ func (f Files) Plan(call tool.Call) (root, path string, content []byte, err erro
 		return "", "", nil, explain(call, err)
 	}
 	return at.root, at.path, content, nil
+}
+
+// newSecret resolves the path of a secret file that may be made, and does not exist yet.
+func (f Files) newSecret(named string) (path string, ok bool) {
+	path, err := realpath.Resolve(named)
+	if err != nil || !f.MayCreate(path) || !f.inLane(path) {
+		return "", false
+	}
+	return path, !hostfile.Exists(named) && !hostfile.Exists(path)
 }
 
 func (f Files) newContent(call tool.Call, at location) ([]byte, error) {

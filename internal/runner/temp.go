@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
 	"elfbot/tool"
 )
@@ -49,3 +50,6 @@ func (f Files) asSeen(path string) string {
 
 // Protection is the Guard's, for paths in Temp too.
 func (f Files) Protection(path string) tool.Protection { return f.Guard.Protection(f.asSeen(path)) }
+
+// MayCreate is the Guard's word on making a secret file.
+func (f Files) MayCreate(path string) bool { return nested.MayCreate(f.Guard, path) }

@@ -18,6 +18,9 @@ const (
 	callInside  = runDir + "/call"
 )
 
+// InsideVariable names the back end in the environment of a confined command.
+const InsideVariable = "ELFBOT_SANDBOX"
+
 // maxArgument is below the 128 KiB that Linux allows a single argument.
 const maxArgument = 100 << 10
 
@@ -70,6 +73,7 @@ func (b *box) fill(p *plan) error {
 		if err := b.fillHome(p); err != nil {
 			return err
 		}
+		p.env = append(p.env, InsideVariable+"="+b.name)
 	}
 	p.env = lastOfEach(append(p.env, passed(b.settings.PassEnv)...))
 	return nil

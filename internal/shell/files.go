@@ -46,7 +46,7 @@ func (r *run) transfer() {
 			if IsDevice(destination.text) && (links || r.Program == "mv") {
 				access = tool.AccessDelete
 			}
-			r.touch(destination, access, overwritten)
+			r.touchAs(destination, tool.PathUse{Access: access, Tree: overwritten, Replaces: r.replacement(source)})
 			if links {
 				moved = append(moved, resolveDirs(r.st.dirs, destination, path.Clean)...)
 			}
@@ -72,6 +72,32 @@ func (r *run) transferFrom(source word, tree *tool.Tree, symbolic bool) {
 	}
 }
 
+// replacement says how a source takes the place of a file. It is nil if existing files are spared.
+func (r *run) replacement(source word) *tool.Replacement {
+	spares := r.Program == "ln" || r.given("-n", "--no-clobber")
+	if spares && !r.given("-f", "--force", "-i") {
+		return nil
+	}
+	return &tool.Replacement{Source: join(r.dir(), source.text), Unlinks: r.Program != "cp", Moves: r.Program == "mv"}
+}
+
+// globReplacement is replacement for the matches of a pattern.
+func (r *run) globReplacement(source, target word) *tool.Replacement {
+	how := r.replacement(source)
+	if how == nil {
+		return nil
+	}
+	if r.a.changed && target.exact() {
+		// An earlier part may have made more matches, so any file there of a fitting name is at risk.
+		dir := strings.TrimSuffix(target.text, "/") + "/"
+		fitting := word{text: dir + path.Base(source.text), pattern: string(appendQuoted(nil, dir)) + path.Base(source.pattern)}
+		r.touchAs(fitting, tool.PathUse{Access: tool.AccessList, Replaces: &tool.Replacement{Unlinks: how.Unlinks}})
+	}
+	how.Source, how.SourceGlob = join(string(appendQuoted(nil, r.dir())), source.pattern), true
+	how.Into = strings.HasSuffix(target.text, "/") || r.a.changed && !r.isFile(target)
+	return how
+}
+
 // destinations returns the paths at which a source may end up.
 func (r *run) destinations(source, target word, intoDir bool) []word {
 	base := path.Base(source.text)
@@ -82,7 +108,8 @@ func (r *run) destinations(source, target word, intoDir bool) []word {
 		return []word{target}
 	case source.pattern != "":
 		// The names are not known, so the directory must not be one that protects some.
-		r.touch(target, tool.AccessWrite, &tool.Tree{Only: []string{path.Base(source.pattern)}, SkipDirs: []string{"*"}, FollowsLinks: true})
+		tree := &tool.Tree{Only: []string{path.Base(source.pattern)}, SkipDirs: []string{"*"}, FollowsLinks: true}
+		r.touchAs(target, tool.PathUse{Access: tool.AccessWrite, Tree: tree, Replaces: r.globReplacement(source, target)})
 		return nil
 	case !intoDir:
 		all = append(all, target)
@@ -178,7 +205,11 @@ func (r *run) tar(args []word) {
 	}
 	for _, kept := range r.values {
 		if archive := kept.value; archive.text != "-" {
-			r.touch(archive, access, nil)
+			if r.has(traitMarked) {
+				r.replace(archive)
+			} else {
+				r.touch(archive, access, nil)
+			}
 			// An archive with a colon in its name is on another host.
 			if strings.Contains(archive.text, ":") {
 				r.doubt(archive.text)

@@ -35,6 +35,9 @@ func (u *toolUse) patch(args *tool.Args) {
 		case "Move to":
 			touch(updated, tool.AccessDelete)
 			touch(name, tool.AccessWrite)
+			if strings.TrimSpace(name) != strings.TrimSpace(updated) {
+				u.Paths[len(u.Paths)-1].Replaces = &tool.Replacement{Moves: true}
+			}
 		case "Delete File":
 			u.Effect = tool.EffectDelete
 			touch(name, tool.AccessDelete)
@@ -75,7 +78,7 @@ func (r *run) applyPatch() {
 			if file.Unresolved {
 				name.cause = file.Path
 			}
-			r.touch(name, file.Access, nil)
+			r.touchAs(name, tool.PathUse{Access: file.Access, Replaces: file.Replaces})
 		}
 	}
 }

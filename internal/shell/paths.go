@@ -44,6 +44,11 @@ func (r *run) touch(w word, access tool.Access, tree *tool.Tree) {
 	r.touchAs(w, tool.PathUse{Access: access, Tree: tree})
 }
 
+// replace records that the run writes a file anew.
+func (r *run) replace(w word) {
+	r.touchAs(w, tool.PathUse{Access: tool.AccessWrite, Replaces: &tool.Replacement{}})
+}
+
 func (r *run) touchAs(w word, use tool.PathUse) {
 	if w.files == nil {
 		r.touchIn(r.st.dirs, w, use)

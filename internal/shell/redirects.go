@@ -48,8 +48,16 @@ func (r *run) redirectFile(redirect *syntax.Redirect) {
 			continue
 		}
 		// A shell in POSIX mode takes the pattern itself as the name, which is checked too.
-		r.touch(target, access, nil)
+		if truncates(redirect.Op) {
+			r.replace(target)
+		} else {
+			r.touch(target, access, nil)
+		}
 	}
+}
+
+func truncates(op syntax.RedirOperator) bool {
+	return op == syntax.RdrOut || op == syntax.RdrClob || op == syntax.RdrAll || op == syntax.DplOut
 }
 
 func isOutputNumber(fd string) bool {

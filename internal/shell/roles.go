@@ -105,7 +105,11 @@ func (r *run) use(kind role, w word, tree *tool.Tree) {
 	case roleList:
 		r.touch(w, tool.AccessList, tree)
 	case roleWrite:
-		r.touch(w, tool.AccessWrite, tree)
+		if tree != nil || r.has(traitAmends|traitInPlace) {
+			r.touch(w, tool.AccessWrite, tree)
+		} else {
+			r.replace(w)
+		}
 	case roleDelete:
 		r.touch(w, tool.AccessDelete, tree)
 	case roleMention, roleChange:

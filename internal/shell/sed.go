@@ -22,7 +22,7 @@ func (r *run) sed() {
 		}
 		for i, file := range r.operands {
 			if r.roleAt(i) == roleRead && file.exact() {
-				r.touch(word{text: file.text + suffix.text}, tool.AccessWrite, nil)
+				r.replace(word{text: file.text + suffix.text})
 			}
 		}
 	}
@@ -62,7 +62,7 @@ func (s *sedScanner) scan() bool {
 		case 'r', 'R':
 			s.touch(word{text: s.line()}, tool.AccessRead, nil)
 		case 'w', 'W':
-			s.touch(word{text: s.line()}, tool.AccessWrite, nil)
+			s.replace(word{text: s.line()})
 		case 's', 'y':
 			if !s.substitution(command == 's') {
 				return false

@@ -106,11 +106,13 @@ const (
 	traitBroad
 	traitSwitch
 	traitLists
+	traitAmends
 )
 
 var traitNamesInOrder = []string{
 	"unknown", "net", "force", "query", "bare", "version", "inert", "here", "tree", "follow", "visible", "hidden", "tracked",
 	"given", "inplace", "names", "ordered", "runner", "open", "tool", "windows", "marked", "pair", "last", "broad", "switch", "lists",
+	"amends",
 }
 
 var effectKeywords = [...]string{
