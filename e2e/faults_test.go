@@ -146,10 +146,11 @@ func TestFaultsOnTheEmbeddedStore(t *testing.T) {
 	l.suffer(*faultCalls, []fault{
 		restart, restart, chatFaults(l), chatFaults(l),
 		{"a full disk", func() { disk.Fill(); time.Sleep(time.Second); disk.Free() }},
+		{"a store that cannot be written", func() { bot.WithoutLargeFiles(time.Second) }},
 		{"kill -9 on a full disk", func() { disk.Fill(); time.Sleep(time.Second / 2); bot.Kill(); disk.Free(); disk.Serve() }},
 	})
 
-	testbed.Contains(t, bot.Log(), "no space left")
+	testbed.Contains(t, bot.Log(), "disk of data_dir is full", "file too large")
 	if !bot.Running() || bot.Stop() != 0 {
 		t.Error("the daemon has failed")
 	}

@@ -70,7 +70,8 @@ func TestACommandGivesTheBytesThatItGivesBare(t *testing.T) {
 func TestFileToolsKeepBytesThatAreNotUTF8(t *testing.T) {
 	t.Parallel()
 	const name = "caf\xe9.txt"
-	bot := testbed.Start(t, testbed.Options{Files: map[string]string{name: latin1, "latin1.txt": latin1, "wide.txt": "\xff\xfea\x00"}})
+	files := map[string]string{name: latin1, "latin1.txt": latin1, "wide.txt": "\xff\xfea\x00"}
+	bot := testbed.Start(t, testbed.Options{Files: files})
 	use := func(name string, args tool.Args) *tool.Result {
 		return bot.Do(client.NewRequest(name, args), tool.Done).Result
 	}
@@ -96,7 +97,8 @@ func TestFileToolsKeepBytesThatAreNotUTF8(t *testing.T) {
 	_, raw := rawRequest(t, bot, testbed.Token, "POST", "/v1/calls?wait=1m", `{"tool":"Read","args":{"path":"caf\udce9.txt"}}`)
 	result := gjson.GetBytes(raw, "result")
 	exact, _ := base64.StdEncoding.DecodeString(result.Get("stdout_base64").Str)
-	if result.Get("stdout").Str != "th\ufffd cr\ufffdme\n" || string(exact) != bot.Read(name) || result.Get("stderr_base64").Exists() {
+	if result.Get("stdout").Str != "th\ufffd cr\ufffdme\n" || string(exact) != bot.Read(name) ||
+		result.Get("stderr_base64").Exists() {
 		t.Errorf("over HTTP: %s", raw)
 	}
 	testbed.Contains(t, mcpOverStdio(bot, "1m").call("Read", mcpArgs{"path": "latin1.txt"}), "caf<0xE9> cr<0xE8>me", "not UTF-8")

@@ -16,8 +16,8 @@ import (
 	"elfbot/tool"
 )
 
-func issueToken(bot *testbed.Bot, agent string) *client.Client {
-	return client.New("http://"+bot.Address, strings.TrimSpace(bot.CLI("tokens", "create", agent).Stdout))
+func issueNightly(bot *testbed.Bot) *client.Client {
+	return client.New("http://"+bot.Address, strings.TrimSpace(bot.CLI("tokens", "create", "nightly").Stdout))
 }
 
 func withID(id string, request client.Request) client.Request {
@@ -46,7 +46,7 @@ func TestARevokedTokensWorkEndsAndItsSuccessorInheritsNothing(t *testing.T) {
 	for way, replace := range map[string]func(*testbed.Bot) *client.Client{
 		"revoke": func(bot *testbed.Bot) *client.Client {
 			exits(bot, 0, "tokens", "revoke", "nightly")
-			return issueToken(bot, "nightly")
+			return issueNightly(bot)
 		},
 		"reload": func(bot *testbed.Bot) *client.Client {
 			defer exits(bot, 0, "reload")
@@ -65,7 +65,7 @@ func TestARevokedTokensWorkEndsAndItsSuccessorInheritsNothing(t *testing.T) {
 				}
 				bot := testbed.Start(t, options)
 				if bot.Client = client.New("http://"+bot.Address, "the-first-token"); way == "revoke" {
-					bot.Client = issueToken(bot, "nightly")
+					bot.Client = issueNightly(bot)
 				}
 				checkSuccessor(t, bot, replace)
 			})
@@ -115,7 +115,8 @@ func checkSuccessor(t *testing.T, bot *testbed.Bot, replace func(*testbed.Bot) *
 	}
 	testbed.Contains(t, bot.Ask(granted).Text, "nightly#2")
 	bot.Ask(client.Bash("rm mine")) // the file is not this session's own
-	if events := listedEvents(bot, "--agent", "nightly#2"); len(events) == 0 || events[0].Agent != "nightly" || events[0].Token != 2 {
+	events := listedEvents(bot, "--agent", "nightly#2")
+	if len(events) == 0 || events[0].Agent != "nightly" || events[0].Token != 2 {
 		t.Errorf("the trail has %+v", events)
 	}
 	testbed.Contains(t, exits(bot, 0, "undo"), "tee /tmp/note mine")
@@ -152,12 +153,12 @@ func TestARevokedTokensDatabaseSandboxIsDiscarded(t *testing.T) {
 	t.Parallel()
 	s := openShop(t, pgtest.Start(t, "fsync=off"), "CREATE TABLE t (n int)", "")
 	var sandbox database.Sandbox
-	if err := issueToken(s.Bot, "nightly").Do(t.Context(), "POST", "/v1/sandboxes", struct{}{}, &sandbox); err != nil {
+	if err := issueNightly(s.Bot).Do(t.Context(), "POST", "/v1/sandboxes", struct{}{}, &sandbox); err != nil {
 		t.Fatal(err)
 	}
 	exits(s.Bot, 0, "tokens", "revoke", "nightly")
 	testbed.Contains(t, exits(s.Bot, 0, "db", "list", "--any-agent"), sandbox.ID, "discarded")
-	if err := issueToken(s.Bot, "nightly").Do(t.Context(), "GET", "/v1/sandboxes/"+sandbox.ID+"/log", nil, nil); statusOf(err) != 404 {
+	if err := issueNightly(s.Bot).Do(t.Context(), "GET", "/v1/sandboxes/"+sandbox.ID+"/log", nil, nil); statusOf(err) != 404 {
 		t.Errorf("the new token got %v", err)
 	}
 }

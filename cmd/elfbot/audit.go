@@ -53,7 +53,7 @@ func auditCommand(g *globals) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&since, "since", "", "from this `TIME` on: 2h, 7d, yesterday, monday, 2027-01-31, '2027-01-31 09:30' or RFC 3339")
+	flags.StringVar(&since, "since", "", "from this `TIME` on: 2h, 7d, yesterday, 2027-01-31, '2027-01-31 09:30' or RFC 3339")
 	flags.StringVar(&until, "until", "", "before this `TIME`")
 	flags.StringVar(&l.filter.Agent, "agent", "", "only this agent's calls, and its hooks'")
 	flags.StringVar(&l.filter.Person, "person", "", "only this person's decisions: an id, platform:id or a name")

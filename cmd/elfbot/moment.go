@@ -16,7 +16,7 @@ func readMoment(flag, text string, moment *time.Time) error {
 	}
 	var valid bool
 	if *moment, valid = parseMoment(strings.TrimSpace(text), time.Now()); !valid {
-		return fmt.Errorf("%s: %q is not a time; write one like 2h, '3 days ago', yesterday, 2027-01-31 or '2027-01-31 09:30'", flag, text)
+		return fmt.Errorf("%s: %q is not a time; write one like 2h, 7d, yesterday, 2027-01-31 or '2027-01-31 09:30'", flag, text)
 	}
 	return nil
 }

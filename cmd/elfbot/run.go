@@ -28,8 +28,9 @@ func runCommand(g *globals) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run -- 'COMMAND'",
 		Short: "Dispatch a command, and pass on its output and exit status",
-		Long:  "Dispatch a command, and pass on its output and exit status.\nThe status is 126 if the command was refused, and 125 if the daemon could not take it, or no longer has its output.",
-		Args:  cobra.MinimumNArgs(1),
+		Long: "Dispatch a command, and pass on its output and exit status.\n" +
+			"The status is 126 if the command was refused, and 125 if the daemon could not take it or no longer has its output.",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, words []string) (err error) {
 			if args.Command, err = commandLine(words); err != nil {
 				return err

@@ -56,7 +56,7 @@ func (f Filter) isAgent(agent string) bool {
 }
 
 func (f Filter) isPerson(person tool.Person) bool {
-	return f.Person == person.ID || f.Person == person.Key() || strings.EqualFold(strings.TrimPrefix(f.Person, "@"), person.Name) && person.Name != ""
+	return f.Person == person.ID || f.Person == person.Key() || strings.EqualFold(f.Person, person.Name)
 }
 
 // Query visits the events that filter selects, until visit returns false.

@@ -100,12 +100,19 @@ func (s *Session) HoldTo(agentLanes []string) {
 	if len(agentLanes) == 0 || agent.Tighten(Limits{}, agentLanes) != nil {
 		return
 	}
-	shared := slices.DeleteFunc(slices.Concat(s.Lanes, agent.Lanes), func(lane string) bool { return !s.InLane(lane) || !agent.InLane(lane) })
-	if len(shared) == 0 {
-		s.Lanes = agent.Lanes
-	} else if len(s.Lanes) == 0 || slices.ContainsFunc(s.Lanes, func(lane string) bool { return !agent.InLane(lane) }) {
-		s.Lanes = slices.Compact(slices.Sorted(slices.Values(shared)))
+	if len(s.Lanes) > 0 && !slices.ContainsFunc(s.Lanes, func(lane string) bool { return !agent.InLane(lane) }) {
+		return
 	}
+	var shared []string
+	for _, lane := range slices.Concat(s.Lanes, agent.Lanes) {
+		if s.InLane(lane) && agent.InLane(lane) && !slices.Contains(shared, lane) {
+			shared = append(shared, lane)
+		}
+	}
+	if len(shared) == 0 {
+		shared = agent.Lanes
+	}
+	s.Lanes = shared
 }
 
 // InLane reports whether the session may reach a clean path, relative to the workspace.

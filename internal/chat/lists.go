@@ -22,8 +22,10 @@ func (t *turn) unfit(command, name string, list []string) (channels.Response, bo
 		return t.usage(command), true
 	case t.Pipeline.Extensions[name] != nil, tool.Builtin(name) && command == "allow":
 		return t.reply(t.say.Text("list_own_tool", name)), true
+	case len(list) >= team.MaxListed && !slices.Contains(list, name):
+		return t.reply(t.say.Text("list_full", strconv.Itoa(team.MaxListed))), true
 	}
-	return t.reply(t.say.Text("list_full", strconv.Itoa(team.MaxListed))), len(list) >= team.MaxListed && !slices.Contains(list, name)
+	return channels.Response{}, false
 }
 
 // allow takes a name for a tool's too, unless it is a program's and no tool of

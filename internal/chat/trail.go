@@ -64,8 +64,9 @@ func eventText(event audit.Event) channels.Text {
 	if event.Tool == tool.Bash {
 		event.Tool = "" // a command speaks for itself
 	}
+	number := bold(strconv.FormatInt(event.Seq, 10))
 	return lines(
-		separated(" · ", bold(strconv.FormatInt(event.Seq, 10)), plain(clock(event.Time)), values(event.Identity()), values(people...)),
+		separated(" · ", number, plain(clock(event.Time)), values(event.Identity()), values(people...)),
 		values(string(event.Type), event.Rule),
 		values(event.Tool, subject))
 }

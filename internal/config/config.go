@@ -76,8 +76,10 @@ type Security struct {
 
 func defaults() Config {
 	return Config{
-		Rules:     team.DefaultRules(),
-		Server:    Server{KeepCalls: tool.Duration(7 * 24 * time.Hour), KeepOutputMB: 64, ShutdownGrace: tool.Duration(5 * time.Second)},
+		Rules: team.DefaultRules(),
+		Server: Server{
+			KeepCalls: tool.Duration(7 * 24 * time.Hour), KeepOutputMB: 64, ShutdownGrace: tool.Duration(5 * time.Second),
+		},
 		Store:     store.DefaultSettings(),
 		Telegram:  telegram.DefaultSettings(),
 		Discord:   discord.DefaultSettings(),

@@ -94,7 +94,9 @@ func replaceStandIns(text string, appendByte func(to []byte, stray byte) []byte)
 }
 
 // escapes matches an escaped backslash, a surrogate pair, or an escaped byte.
-var escapes = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[dD][cC][89a-fA-F][[:xdigit:]]`)
+var escapes = regexp.MustCompile(`\\\\` +
+	`|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}` +
+	`|\\u[dD][cC][89a-fA-F][[:xdigit:]]`)
 
 // hideEscapes is hideBytes for JSON, in which a stray byte may be bare or escaped.
 func hideEscapes(raw []byte) []byte {

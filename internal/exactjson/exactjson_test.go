@@ -31,7 +31,8 @@ func sampleOf(text string) sample {
 
 func FuzzRoundTrip(f *testing.F) {
 	for _, seed := range []string{
-		"", "plain", "caf\xe9", "\xff\xfe\x00", "\ufffd", `\ufffd`, `\udce9`, "\\\xe9", "\U0010ffe9\xe9", "😀\xf0\x9f", "\xed\xb3\xa9",
+		"", "plain", "caf\xe9", "\xff\xfe\x00", "\ufffd", `\ufffd`, `\udce9`, "\\\xe9",
+		"\U0010ffe9\xe9", "😀\xf0\x9f", "\xed\xb3\xa9",
 	} {
 		f.Add(seed)
 	}

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -84,16 +85,17 @@ func (s *Service) projectUnder(root, dir string) string {
 
 // notServed says how a person can have dir served, if it can be.
 func (s *Service) notServed(agent team.Agent, dir, workspace string) error {
+	refusal := fmt.Sprintf("%q is not inside the workspace %s, nor in another project that is served", dir, workspace)
 	if agent.Name != team.LocalAgent || s.CheckWorkspace(dir) != nil {
-		return tool.BadField("cwd", "%q is not inside the workspace %s, nor in another project that is served; go to one", dir, workspace)
+		return tool.BadField("cwd", "%s; go to one", refusal)
 	}
 	project := dir
 	if repository := s.projectUnder(string(filepath.Separator), dir); isRepository(repository) {
 		project = repository
 	}
-	return tool.BadField("cwd", "%q is not inside the workspace %s, nor in another project that is served; "+
-		"to serve it, a person puts workspace_roots = [%q] at the top of %s, or adds it to that list, and runs `elfbot reload`",
-		dir, workspace, project, s.ConfigPath)
+	return tool.BadField("cwd",
+		"%s; to serve it, a person puts workspace_roots = [%q] at the top of %s, or adds it to that list, and runs `elfbot reload`",
+		refusal, project, s.ConfigPath)
 }
 
 func isRepository(dir string) bool {

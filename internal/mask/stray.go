@@ -6,8 +6,8 @@ import (
 )
 
 // StrayBytesNote explains to a model what StrayBytes has done to a tool's output.
-const StrayBytesNote = `[this output is not UTF-8: each <0xE9> and the like stands for one byte, which a command can write as $'\xe9'. ` +
-	`Do not write such text back; leave those bytes out of an Edit's old_string]`
+const StrayBytesNote = `[this output is not UTF-8: each <0xE9> and the like stands for one byte, ` +
+	`which a command can write as $'\xe9'. Do not write such text back; leave those bytes out of an Edit's old_string]`
 
 // StrayBytes spells out, as Visible does, only the bytes that are not UTF-8.
 func StrayBytes(text string) string {

@@ -63,7 +63,8 @@ func (p *Pipeline) RecordVote(tx store.Tx, prompt gate.Prompt, voter tool.Person
 	if err != nil {
 		return err
 	}
-	event := eventOf(audit.PermissionVote, &record, tool.Decision{Verdict: tool.Ask, Risk: prompt.Risk, Layer: tool.LayerGate, Rule: "quorum"})
+	why := tool.Decision{Verdict: tool.Ask, Risk: prompt.Risk, Layer: tool.LayerGate, Rule: "quorum"}
+	event := eventOf(audit.PermissionVote, &record, why)
 	event.User, event.Detail = voter, fmt.Sprintf("yes %d of %d", len(prompt.Votes), prompt.Quorum)
 	return p.Audit.Append(tx, event)
 }

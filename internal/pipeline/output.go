@@ -23,8 +23,9 @@ const (
 	outputsByAge store.Table[outputEntry] = "outputs_by_age"
 	// outputTotal holds their size in bytes, under totalKey.
 	outputTotal store.Table[int64] = "outputs_total"
-	totalKey                       = "bytes"
 )
+
+const totalKey = "bytes"
 
 type outputEntry struct {
 	Key   Key   `json:"key"`

@@ -37,7 +37,8 @@ func (p *Pipeline) Revoke(tx store.Tx, identity string) error {
 		}
 	}
 	return p.Audit.Append(tx, audit.Event{
-		Type: audit.AdminChange, Agent: identity, Subject: identity, Layer: tool.LayerGate, Rule: tokenRevoked.Rule, User: team.Operator,
+		Type: audit.AdminChange, Agent: identity, Subject: identity,
+		Layer: tool.LayerGate, Rule: tokenRevoked.Rule, User: team.Operator,
 	})
 }
 

@@ -38,7 +38,8 @@ func issuedTo(ctx context.Context, db store.Store, secret string) (agent Agent, 
 	}
 	err = db.View(ctx, func(r store.Reader) error {
 		token, found, err := tokens.Get(r, tokenHash(secret))
-		if agent = (Agent{Name: token.Agent, Identity: token.Identity, Channel: token.Channel, Lanes: token.Lanes}); err == nil && !found {
+		agent = Agent{Name: token.Agent, Identity: token.Identity, Channel: token.Channel, Lanes: token.Lanes}
+		if err == nil && !found {
 			return ErrUnknownToken
 		}
 		return err
@@ -50,7 +51,9 @@ func issuedTo(ctx context.Context, db store.Store, secret string) (agent Agent, 
 func (d *Directory) Tokens(r store.Reader) ([]Token, error) {
 	all := []Token{}
 	for _, agent := range d.Setup().Agents {
-		all = append(all, Token{Agent: agent.Name, Identity: agent.Identity, Channel: agent.Channel, Lanes: agent.Lanes, InConfig: true})
+		all = append(all, Token{
+			Agent: agent.Name, Identity: agent.Identity, Channel: agent.Channel, Lanes: agent.Lanes, InConfig: true,
+		})
 	}
 	err := tokens.Scan(r, store.Span{}, func(_ string, token Token) bool {
 		all = append(all, token)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // Disk is a small file system over a bot's data directory. It is mounted in a
@@ -67,3 +68,14 @@ func (d *Disk) Fill() {
 
 // Free gives back what Fill took.
 func (d *Disk) Free() { d.bot.must(os.Remove(filepath.Join(d.Path, "ballast"))) }
+
+// WithoutLargeFiles makes the daemon's writes to its store fail for a while. A
+// full disk does not, since the daemon has set room aside.
+func (b *Bot) WithoutLargeFiles(span time.Duration) {
+	b.T.Helper()
+	Need(b.T, "prlimit")
+	// The limit lets through the two pages with which bbolt ends a commit, and no others.
+	b.must(exec.Command("prlimit", "--pid", strconv.Itoa(b.Pid()), fmt.Sprintf("--fsize=%d:", 2*os.Getpagesize())).Run())
+	time.Sleep(span)
+	b.must(exec.Command("prlimit", "--pid", strconv.Itoa(b.Pid()), "--fsize=unlimited:").Run())
+}
