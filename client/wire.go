@@ -35,8 +35,8 @@ type Call struct {
 	Status tool.Status `json:"status"`
 	// Reason explains the status, and gives the next step if there is one.
 	Reason string `json:"reason"`
-	// Hint says what to try when a command failed for lack of something that
-	// the sandbox withholds.
+	// Hint has a line for each kind of thing that the command reached for and
+	// the sandbox withheld, with what to try next.
 	Hint      string        `json:"hint,omitempty"`
 	DecidedBy *Decider      `json:"decided_by,omitempty"`
 	Effects   *tool.Effects `json:"effects,omitempty"`

@@ -91,11 +91,11 @@ func passOn(call client.Call, asJSON bool) (err error) {
 	switch result := call.Result; {
 	case asJSON:
 		exit.cause, err = nil, printJSON(os.Stdout, call)
-	case call.Status == tool.Done:
+	case result != nil:
 		_, err = io.WriteString(os.Stdout, result.Stdout)
 		fmt.Fprint(os.Stderr, result.Stderr)
 		if result.Truncated && !result.Dropped {
-			exit.cause = errors.New("the output was cut; see max_output_bytes in [security.sandbox]")
+			exit.cause = errors.Join(exit.cause, errors.New("the output was cut; see max_output_bytes in [security.sandbox]"))
 		}
 		if call.Hint != "" {
 			exit.cause = errors.Join(exit.cause, errors.New(call.Hint))

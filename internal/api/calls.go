@@ -2,7 +2,6 @@ package api
 
 import (
 	"elfbot/client"
-	"elfbot/internal/i18n"
 	"elfbot/internal/pipeline"
 	"elfbot/tool"
 )
@@ -84,8 +83,6 @@ func CallOf(record *pipeline.Record) client.Call {
 	if record.Status.Final() {
 		call.Result = record.Result
 	}
-	if record.Status == tool.Done && record.Note != nil {
-		call.Hint = i18n.Explain(*record.Note)
-	}
+	call.Hint = record.Hint()
 	return call
 }

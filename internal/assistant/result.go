@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"elfbot/internal/i18n"
 	"elfbot/internal/mask"
 	"elfbot/internal/pipeline"
 	"elfbot/tool"
@@ -15,8 +14,9 @@ import (
 // anything is cut, since half a secret has no known shape.
 func (a *Assistant) resultText(record *pipeline.Record) string {
 	limit, result := a.settings.MaxResultBytes, record.Result
-	if record.Status != tool.Done || result == nil {
-		return keepEnds(a.mask(string(record.Status)+": "+record.Explain()), limit)
+	status := keepEnds(a.mask(string(record.Status)+": "+record.Explain()), limit)
+	if result == nil {
+		return status
 	}
 	output := result.Stdout
 	if result.Stderr != "" {
@@ -38,8 +38,11 @@ func (a *Assistant) resultText(record *pipeline.Record) string {
 	} else if output == "" {
 		notes = append(notes, "[done, with no output]")
 	}
-	if record.Note != nil {
-		notes = append(notes, "["+i18n.Explain(*record.Note)+"]")
+	if record.Status != tool.Done {
+		notes = append(notes, "["+status+"]")
+	}
+	if hint := record.Hint(); hint != "" {
+		notes = append(notes, "["+a.mask(hint)+"]")
 	}
 	if output != "" && len(notes) > 0 && !strings.HasSuffix(output, "\n") {
 		output += "\n"

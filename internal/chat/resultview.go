@@ -20,8 +20,8 @@ func (b *Bot) resultMessage(about *subject) channels.Message {
 	}
 	return fit(b.platform, func(e *excerpts) channels.Message {
 		message := channels.Message{ReplyTo: record.ReplyTo, Text: lines(resultHeading(say, record), e.ends(output, "", firstLines, lastLines))}
-		if record.Status == tool.Done && record.Note != nil {
-			message.Text = lines(message.Text, say.Reason(*record.Note))
+		for _, hint := range record.Hints() {
+			message.Text = lines(message.Text, say.Reason(hint))
 		}
 		if e.cut {
 			message.Text, message.File = lines(message.Text, say.Text("prompt_attached")), attachment("output.txt", output)

@@ -81,4 +81,8 @@ type Identity struct {
 	Changed int64
 	// UID and GID are -1 on a system without them.
 	UID, GID int
+	// Links counts the file's names.
+	Links uint64
+	// DiskBytes is the room that the file takes, which leaves out its holes.
+	DiskBytes int64
 }

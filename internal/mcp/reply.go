@@ -29,7 +29,7 @@ func replyOf(record *pipeline.Record) Reply {
 	case !call.Status.Final():
 		return Reply{Failed: true, Pending: true, Text: fmt.Sprintf(
 			`still pending (%s). It is neither done nor refused. Call %s with {"id": %q} for its result.`, call.Reason, waitTool, call.ID)}
-	case call.Status != tool.Done:
+	case call.Status != tool.Done && call.Result == nil:
 		return Reply{Failed: true, Text: string(call.Status) + ": " + call.Reason}
 	}
 	result := cmp.Or(call.Result, new(tool.Result))
@@ -53,8 +53,11 @@ func replyOf(record *pipeline.Record) Reply {
 	if result.ExitCode != 0 {
 		note(fmt.Sprintf("[exit status %d]", result.ExitCode))
 	}
+	if call.Status != tool.Done {
+		note("[" + string(call.Status) + ": " + call.Reason + "]")
+	}
 	if call.Hint != "" {
 		note("[" + call.Hint + "]")
 	}
-	return Reply{Text: cmp.Or(text, "[done, with no output]"), Failed: result.ExitCode != 0}
+	return Reply{Text: cmp.Or(text, "[done, with no output]"), Failed: result.ExitCode != 0 || call.Status != tool.Done}
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -21,11 +22,15 @@ func (t *trip) rehearse(ctx context.Context) {
 		t.abort(ctx, tool.LayerRehearsal, err)
 		return
 	}
+	result.Stderr = sandbox.WithNotes(result.Stderr, report.Notes)
+	t.record.Result = &result
+	if t.dropIfSpoiled(id, report) {
+		t.settleCaches(id, false)
+		return
+	}
 	if report.Empty {
 		t.settleCaches(id, true)
 	}
-	result.Stderr = sandbox.WithNotes(result.Stderr, report.Notes)
-	t.record.Result = &result
 	t.hold(id, report, true)
 }
 
@@ -34,9 +39,11 @@ func (t *trip) onLayer(ctx context.Context, id string) (result tool.Result, repo
 	if err != nil {
 		return result, report, err
 	}
-	if result, err = t.runCommand(ctx, &sandbox.Layer{ID: id, Upper: layer.Upper, Work: layer.Work, MaxBytes: layer.MaxBytes}); err != nil {
+	overlay := &sandbox.Layer{ID: id, Upper: layer.Upper, Work: layer.Work, MaxBytes: layer.MaxBytes}
+	if result, err = t.runCommand(ctx, overlay); err != nil {
 		return result, report, err
 	}
+	layer.Arrivals = overlay.Arrivals
 	report, err = layer.Measure()
 	return result, report, err
 }
@@ -48,7 +55,11 @@ func (t *trip) hold(id string, report rehearsal.Report, rehearsed bool) {
 	}
 	t.diff = report.Diff
 	t.record.Change = &Change{Effects: report.Effects, Layer: id, Rehearsed: rehearsed, Protected: report.Protected, NoUndo: report.NoUndo}
-	if len(report.Conflicts) > 0 && id != "" && report.Protected == "" {
+	switch {
+	case id == "" || report.Protected != "":
+	case len(report.InUse) > 0:
+		t.inUse(report.InUse)
+	case len(report.Conflicts) > 0:
 		t.conflict(report.Conflicts)
 	}
 }
@@ -87,6 +98,12 @@ func (t *trip) plan(id string) (rehearsal.Report, error) {
 	origin := t.origin(root)
 	origin.Since, origin.Guard = since, files
 	report, err := t.Layers.Stage(id, origin, path, content)
+	if err == nil && t.record.Call.Tool == tool.Edit {
+		// A file whose directory was swapped since it was read has no newer time to show for it.
+		if _, _, again, err := files.Plan(t.record.Call); err != nil || !bytes.Equal(again, content) {
+			report.Conflicts = append(report.Conflicts, t.record.Call.Args.Path)
+		}
+	}
 	if root == files.Temp {
 		report.Effects = tool.Effects{Class: tool.ClassNone}
 	}
@@ -113,6 +130,8 @@ func (t *trip) apply(ctx context.Context) {
 	}
 	if conflict, ok := errors.AsType[*rehearsal.ConflictError](err); ok {
 		t.conflict(conflict.Paths)
+	} else if held, ok := errors.AsType[*rehearsal.InUseError](err); ok {
+		t.inUse(held.Paths)
 	} else if err != nil {
 		t.fail(tool.LayerRehearsal, err)
 	} else {
@@ -130,4 +149,8 @@ func (p *Pipeline) settleCaches(layerID string, keep bool) {
 
 func (t *trip) conflict(paths []string) {
 	t.end(tool.Failed, tool.Decision{Layer: tool.LayerRehearsal, Rule: "conflict", Subject: firstPaths(paths)})
+}
+
+func (t *trip) inUse(paths []string) {
+	t.end(tool.Failed, tool.Decision{Layer: tool.LayerRehearsal, Rule: "in_use", Subject: firstPaths(paths)})
 }

@@ -92,10 +92,13 @@ func (p *Pipeline) undo(record *Record) {
 	_, err := p.Layers.Undo(record.Change.Layer)
 	undo := &Undo{By: record.Undo.By, Done: err == nil}
 	conflict, conflicted := errors.AsType[*rehearsal.ConflictError](err)
+	held, inUse := errors.AsType[*rehearsal.InUseError](err)
 	gone := errors.Is(err, rehearsal.ErrNothingToUndo)
 	switch {
 	case conflicted:
 		undo.Refusal = &tool.Decision{Layer: tool.LayerRehearsal, Rule: "undo_conflict", Subject: firstPaths(conflict.Paths)}
+	case inUse:
+		undo.Refusal = &tool.Decision{Layer: tool.LayerRehearsal, Rule: "undo_in_use", Subject: firstPaths(held.Paths)}
 	case gone:
 		undo.Refusal = &tool.Decision{Layer: tool.LayerRehearsal, Rule: "undo_gone"}
 	case err != nil:

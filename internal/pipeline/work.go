@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"elfbot/gate"
 	"elfbot/internal/audit"
@@ -118,27 +116,7 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 			return result, haltError{why}
 		}
 	}
-	if err == nil && result.ExitCode != 0 && t.box.CutsNetwork && (layer != nil || !t.ruling.Network) {
-		t.record.Note = withheld(result.Stderr + result.Stdout)
-	}
 	return result, err
-}
-
-// withheld recognises, in a failed command's output, the want of something
-// that only a direct run has.
-func withheld(output string) *tool.Decision {
-	output = strings.ToLower(output)
-	mentions := func(signs ...string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
-	}
-	switch {
-	case mentions("cross-device link", "exdev"):
-		return &tool.Decision{Layer: tool.LayerRehearsal, Rule: "needs_real_directory"}
-	case mentions("network is unreachable", "enetunreach", "could not resolve", "name resolution", "name or service not known",
-		"eai_again", "enotfound", "no such host", "dial tcp", "connection refused", "econnrefused", "failed to lookup address"):
-		return &tool.Decision{Layer: tool.LayerSandbox, Rule: "needs_network"}
-	}
-	return nil
 }
 
 func (t *trip) lanes() (lanes []string) {

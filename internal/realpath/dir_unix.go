@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,6 +32,10 @@ func Enter(root *os.Root) (*Dir, error) {
 // open gives fs.ErrNotExist for a link.
 func (d *Dir) open(name string, flags int) (fd int, err error) {
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		fd, err = unix.Openat(d.fd, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	}
+	for tries := 0; errors.Is(err, unix.EWOULDBLOCK) && tries < leaseTries; tries++ {
+		time.Sleep(time.Millisecond)
 		fd, err = unix.Openat(d.fd, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	}
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {

@@ -1,9 +1,11 @@
 package realpath
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
+	"time"
 )
 
 // OpenDir opens the directory that an Lstat of a name in parent saw. Unlike
@@ -23,10 +25,17 @@ func OpenDir(parent *os.Root, name string, seen fs.FileInfo) (*os.Root, error) {
 	return nil, &fs.PathError{Op: "open directory", Path: name, Err: fs.ErrNotExist}
 }
 
+// leaseTries is how many milliseconds an open waits for a file that is being rewritten under a lease.
+const leaseTries = 10_000
+
 // OpenFile is OpenDir for reading a regular file or listing a directory. It never waits on a FIFO.
 func OpenFile(parent *os.Root, name string, seen fs.FileInfo) (*os.File, error) {
 	if seen.IsDir() || seen.Mode().IsRegular() {
 		file, err := parent.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		for tries := 0; errors.Is(err, syscall.EWOULDBLOCK) && tries < leaseTries; tries++ {
+			time.Sleep(time.Millisecond)
+			file, err = parent.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -6,13 +6,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"elfbot/tool"
 )
 
 // Apply makes exactly the measured changes, and drops the layer. A second call
 // does nothing. If someone else has changed an affected path since the set
-// began, it returns a *ConflictError and changes nothing. After any error the
+// began, it returns a *ConflictError and changes nothing; if a program is
+// writing one, an *InUseError. After any error the
 // layer is still there, for Discard.
 func (m *Manager) Apply(id string) error {
 	defer m.sets.lock(id)()
@@ -34,8 +36,30 @@ func (m *Manager) Apply(id string) error {
 		return err
 	}
 	defer upper.close()
-	_, err = m.transact(id, *set, func(c *change) (io.ReadCloser, error) { return upper.open(c.Path) })
-	return err
+	// An append or a by-product that meets another writer at the last moment fits at the next try.
+	const tries = 3
+	for try := 1; ; try++ {
+		_, err = m.transact(id, *set, func(c *change) (io.ReadCloser, error) { return openNewContent(upper, c) })
+		if _, conflict := errors.AsType[*ConflictError](err); !conflict || try == tries || !set.mayMerge() {
+			return err
+		}
+	}
+}
+
+func (s *changeSet) mayMerge() bool {
+	return slices.ContainsFunc(s.Changes, func(c change) bool { return c.Added.Size > 0 || c.Overrides })
+}
+
+func openNewContent(upper *tree, c *change) (io.ReadCloser, error) {
+	file, err := upper.open(c.Path)
+	if err != nil || !c.appends() {
+		return file, err
+	}
+	if _, err := file.Seek(c.Added.From, io.SeekStart); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // Undo takes an applied set back, and returns what that did, under the class

@@ -16,15 +16,21 @@ import (
 func TestConflictsOverwriteNothing(t *testing.T) {
 	box := sandboxtest.Open(t)
 	for _, c := range []struct{ name, script, other, path string }{
-		{"both edit", "echo mine >>d/f", "echo theirs >>d/f", "d/f"},
+		{"both edit", "echo mine >d/f", "echo theirs >>d/f", "d/f"},
 		{"same size and time", "echo mine >>d/f", "cp -p d/f t; echo X >d/f; touch -r t d/f", "d/f"},
 		{"both create", "echo mine >new", "echo theirs >new", "new"},
 		{"edit of a deleted file", "echo mine >>d/f", "rm d/f", "d/f"},
 		{"deletion of an edited file", "rm d/f", "echo theirs >>d/f", "d/f"},
 		{"new file in a deleted directory", "rm -r d", "echo theirs >d/new", "d/new"},
 		{"new directory in a deleted one", "rm -r d", "mkdir d/new", "d/new"},
-		{"mode", "echo mine >>d/f", "chmod 600 d/f", "d/f"},
+		{"mode", "echo mine >d/f", "chmod 600 d/f", "d/f"},
 		{"directory swapped", "echo mine >>d/f", "mv d gone; mv e d", "d/f"},
+		{"directory swapped and used", "echo mine >>d/f", "mv d gone; mv e d; touch d/.swp", "d/f"},
+		{"rewrite in a swapped directory", "sed -i s/1/3/ d/f", "mv d gone; mv e d; touch d/.swp", "d/f"},
+		{"deletion in a swapped directory", "rm d/f", "mv d gone; mv e d; touch d/.swp", "d/f"},
+		{"append to a rotated file", "echo mine >>d/f", "mv d/f d/f.1; cp d/f.1 d/f", "d/f"},
+		{"append and then overwrite", "echo mine >>d/new; echo again >d/new", "echo theirs >d/new", "d/new"},
+		{"move of an edited file", "mv d/f d/g", "echo theirs >>d/f", "d/f"},
 	} {
 		for _, measuredFirst := range []bool{false, true} {
 			t.Run(fmt.Sprint(c.name, "/", measuredFirst), func(t *testing.T) {
@@ -147,12 +153,16 @@ func TestOddFilesGetASaneResult(t *testing.T) {
 	r.host("mkfifo pipe; mkdir -p locked/deep; echo 1 >locked/deep/f; echo 2 >locked/g; chmod 555 locked/deep locked")
 	id, report := r.apply(`mkfifo new; rm pipe; echo x >setuid; chmod 6755 setuid; mkdir shut; echo y >shut/f; chmod 0 shut/f shut
 		chmod u+w locked locked/deep; rm -r locked/deep; echo 3 >locked/h; chmod u-w locked`)
-	want := "555 locked\n644 locked/g\n644 locked/h\n755 setuid\n500 shut\n400 shut/f\n"
-	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != want || len(report.Notes) != 1 || !strings.HasPrefix(report.Diff, "# new: not made") {
-		t.Errorf("dropped %q, left\n%s", report.Notes, got)
+	want := "555 locked\n644 locked/g\n644 locked/h\n644 new\n755 setuid\n500 shut\n400 shut/f\n"
+	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != want {
+		t.Errorf("left\n%s", got)
 	}
+	if !slices.Equal(report.NeedRealFiles, []string{"setuid", "shut", "shut/f"}) {
+		t.Errorf("the report names %q as needing the real files", report.NeedRealFiles)
+	}
+	r.host("test -p new")
 	r.undo(id)
-	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != "555 locked\n555 locked/deep\n644 locked/deep/f\n644 locked/g\n" {
+	if got := r.host("stat -c '%a %n' $(find * | sort)"); got != "555 locked\n555 locked/deep\n644 locked/deep/f\n644 locked/g\n644 pipe\n" {
 		t.Errorf("the undo left\n%s", got)
 	}
 	r.expectEmpty(layersArea, trashArea)

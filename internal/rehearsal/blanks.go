@@ -96,7 +96,11 @@ func (s *scanner) rewrite(c *change, content []byte) error {
 	if err != nil {
 		return err
 	}
-	c.After.Size, c.After.Hash = int64(len(content)), ""
+	delete(s.upper.elsewhere, c.Path)
+	c.After.Size, c.After.Hash, c.After.Group = int64(len(content)), "", 0
+	if c.LinkTo != "" {
+		s.needRealFiles = append(s.needRealFiles, c.Path)
+	}
 	return s.upper.hash(c.Path, &c.After)
 }
 

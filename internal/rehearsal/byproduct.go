@@ -26,6 +26,31 @@ func (j *judge) isByProduct(c *change) bool {
 	return j.ignore.ignores(c.Path, c.Before.Kind == directory) && j.wasOutput(c) && !j.ignore.isTracked(c.Path)
 }
 
+// settleByProduct says what becomes of a by-product that someone else changes too.
+// Most are then conflicts like any file, since a call that is done has its writes on the disk.
+func (j *judge) settleByProduct(c *change) {
+	switch {
+	case isCache(c.Path) && c.Added.Size == 0 || !c.Before.isLeaf() && !c.After.isLeaf():
+		c.Soft = true
+	case c.Added.Size == 0:
+		c.Overrides = j.isCompiled(c.Path)
+	}
+}
+
+// isCompiled reports whether a path is output that any build makes again from its sources.
+func (j *judge) isCompiled(name string) bool {
+	if isArtifact(name) && path.Ext(name) != ".tmp" {
+		return true
+	}
+	dir := buildDirOf(name)
+	if dir == "" || isData(name) {
+		return false
+	}
+	// Cargo and others tag a directory that holds nothing else.
+	tag, _ := j.lower.stat(path.Join(dir, "CACHEDIR.TAG"))
+	return tag.Kind == regular || slices.Contains(toolOwnedDirs, path.Base(dir))
+}
+
 // linksToByProduct reports whether a link stays among ignored files, as libx.so → libx.so.1 does.
 func (j *judge) linksToByProduct(c *change) bool {
 	target := c.After.Target
@@ -61,7 +86,7 @@ func (j *judge) wasOutput(c *change) bool {
 	case j.provenance(c) == madeInPassing:
 		return true
 	case path.Ext(c.Path) == ".log":
-		return c.Stale || j.onlyAppends(c) // Of two runs that log at once, the later gives way.
+		return c.appends() || j.onlyAppends(c)
 	}
 	return slices.ContainsFunc(sourcesOf(c.Path), func(name string) bool {
 		source, err := j.lower.stat(name)

@@ -17,7 +17,7 @@ const (
 	regular
 	directory
 	symlink
-	// special is a socket, FIFO or device. elfbot removes them, but makes none.
+	// special is a socket, FIFO or device. elfbot removes them, but makes only FIFOs.
 	special
 )
 
@@ -47,7 +47,7 @@ type state struct {
 	Kind kind
 	Mode fs.FileMode
 	Size int64
-	// Hash is the SHA-256 of a file, if it has been read.
+	// Hash is the SHA-256 of a file, if it has been read, or else may be an inodeHash.
 	Hash   string
 	Binary bool
 	// Staged identifies the entries of a git index, which a refresh leaves alone.
@@ -56,6 +56,11 @@ type state struct {
 	// Modified is in nanoseconds; zero stands for the time of writing.
 	Modified int64
 	Owner    owner
+	// Attributes are known once a file has been opened.
+	Attributes []hostfile.Attribute
+	// Links counts a file's names, and Group is the same for all of them, or zero if it has one.
+	Links, Group uint64
+	FIFO         bool
 	// Stamp is zero for a state that was not seen in the workspace.
 	Stamp stamp
 }
@@ -88,6 +93,21 @@ type change struct {
 	Stale bool
 	// Soft: the change gives way to someone else's, and is no conflict.
 	Soft bool
+	// Overrides: the change is to compiled output, and replaces what another build has left meanwhile.
+	Overrides bool
+	// Edited: the command wrote into the file, rather than putting another in its place.
+	Edited bool
+	// Shared: the set changes the file under each of its names.
+	Shared bool
+	// Database: the file is a SQLite database that the command wrote.
+	Database bool
+	// Added is what the command appended, if that is all that it did to the file.
+	Added addition
+	// Shortens: After is the start of Before.
+	Shortens bool
+	// LinkTo is the path that has the very file, or directory, that After is to be.
+	// MovedTo is the path under which the one in Before goes on.
+	LinkTo, MovedTo string
 	// Lasting: an undo leaves it, since later work may rest on it unseen.
 	Lasting bool
 	// Made: After is the session's own work.
@@ -112,13 +132,20 @@ func (c *change) keepsContent() bool {
 	return c.Before.Kind == c.After.Kind && c.Before.Hash == c.After.Hash && c.Before.Target == c.After.Target
 }
 
-func (c *change) onlyTouches() bool { return c.keepsContent() && c.Before.Mode == c.After.Mode }
+func (c *change) onlyTouches() bool {
+	return c.keepsContent() && c.Before.Mode == c.After.Mode && slices.Equal(c.Before.Attributes, c.After.Attributes)
+}
+
+// isByProduct reports whether an undo can do without the change.
+func (c *change) isByProduct() bool { return c.Soft || c.Class == tool.ClassNone }
 
 // writes reports whether a new file or link has to be put in place.
 func (c *change) writes() bool { return c.After.isLeaf() && !c.keepsContent() }
 
 // needsBackup reports whether taking the change back needs the old content.
-func (c *change) needsBackup() bool { return c.Before.Kind == regular && !c.keepsContent() }
+func (c *change) needsBackup() bool {
+	return c.Before.Kind == regular && !c.keepsContent() && c.MovedTo == "" && !c.appends()
+}
 
 // changeSet is all that one call changes. A directory comes before what it holds.
 type changeSet struct {
@@ -137,12 +164,12 @@ func (s *changeSet) matters() bool {
 	return slices.ContainsFunc(s.Changes, func(c change) bool { return c.Class != tool.ClassNone })
 }
 
-// backupBytes is the size of the contents that the set replaces: of all, and of those that are not soft.
+// backupBytes is the size of the contents that the set replaces: of all, and of those that are no by-products.
 func (s *changeSet) backupBytes() (all, hard int64) {
 	for _, c := range s.Changes {
 		if c.needsBackup() {
 			all += c.Before.Size
-			if !c.Soft {
+			if !c.isByProduct() {
 				hard += c.Before.Size
 			}
 		}
@@ -152,14 +179,14 @@ func (s *changeSet) backupBytes() (all, hard int64) {
 
 // reversible reports whether every content that counts was saved.
 func (s *changeSet) reversible() bool {
-	return !slices.ContainsFunc(s.Changes, func(c change) bool { return c.needsBackup() && !c.Saved && !c.Soft })
+	return !slices.ContainsFunc(s.Changes, func(c change) bool { return c.needsBackup() && !c.Saved && !c.isByProduct() })
 }
 
 // inverse returns the set that takes s back. Its offsets still point into the pack of s.
 func (s *changeSet) inverse() *changeSet {
 	back := &changeSet{Workspace: s.Workspace, Undoes: true}
 	for _, c := range s.Changes {
-		if c.Before.Kind == special {
+		if c.Before.Kind == special && !c.Before.FIFO {
 			c.Before = state{}
 		}
 		if c.Lasting || c.needsBackup() && !c.Saved || c.Before.Kind == absent && c.After.Kind == absent {
@@ -167,8 +194,10 @@ func (s *changeSet) inverse() *changeSet {
 		}
 		c.Before, c.After = c.After, c.Before
 		c.RenamedFrom, c.RenamedTo = c.RenamedTo, c.RenamedFrom
-		c.After.Stamp, c.Made, c.Saved = stamp{}, false, false
-		if c.Before.Kind == regular && !c.keepsContent() {
+		c.LinkTo, c.MovedTo = c.MovedTo, c.LinkTo
+		c.After.Stamp, c.Made, c.Saved, c.Shortens = stamp{}, false, false, false
+		c.Soft, c.Overrides = c.isByProduct() && c.LinkTo == "" && c.MovedTo == "" && !c.Database, false
+		if c.Before.Kind == regular && !c.keepsContent() && c.LinkTo == "" {
 			c.After.Modified = 0 // With its old time, make would not build it again.
 		}
 		back.Changes = append(back.Changes, c)

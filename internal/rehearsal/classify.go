@@ -56,6 +56,8 @@ func (j *judge) classify() {
 		c := &changes[i]
 		c.Class = tool.ClassNone
 		switch {
+		case c.Database && c.onlyTouches():
+			c.Class = tool.ClassMutating // The command's transactions are in its log.
 		case c.onlyTouches() && (!c.Stale || nested.InGit(c.Path)):
 			c.Soft = true
 		case nested.InGit(c.Path) && j.isWholesale(c):
@@ -65,9 +67,10 @@ func (j *judge) classify() {
 		case j.deliberate || c.Excused != tool.Unprotected:
 			ordinary = append(ordinary, c)
 		case j.isInFixture(c):
-			c.Soft, c.Made = true, c.After.Kind != absent
+			j.settleByProduct(c)
+			c.Made = c.After.Kind != absent
 		case j.isByProduct(c):
-			c.Soft = true
+			j.settleByProduct(c)
 			c.Made = c.After.isLeaf() && !isCache(c.Path) && buildDirOf(c.Path) == ""
 		default:
 			ordinary = append(ordinary, c)
@@ -78,6 +81,13 @@ func (j *judge) classify() {
 		j.classifyOrdinary(c)
 	}
 	j.classifyDirs()
+	tieDirs(changes, j.byPath)
+	for i := range changes {
+		// Neither half of a move, and no one name of a file, may give way alone.
+		if c := &changes[i]; c.LinkTo != "" || c.MovedTo != "" || c.Shared || c.Database {
+			c.Soft, c.Overrides, c.Lasting = false, false, false
+		}
+	}
 }
 
 // provenance tells whether the session made what a path held before.
@@ -160,6 +170,7 @@ func (j *judge) pairRenames(changes []*change) {
 		for _, c := range changes {
 			if sources := lost[key(c, c.After)]; len(sources) > 0 && c.gains() && c.RenamedFrom == "" {
 				c.RenamedFrom, sources[0].RenamedTo = sources[0].Path, c.Path
+				tieRename(sources[0], c)
 				lost[key(c, c.After)] = sources[1:]
 			}
 		}
@@ -197,7 +208,7 @@ func (j *judge) classifyDirs() {
 		}
 		// The count for a deleted directory covers all that is in it.
 		if parent.loses() && parent.Class == tool.ClassDestructive && c.Class == tool.ClassNone {
-			c.Class = tool.ClassDestructive
+			c.Class, c.Overrides = tool.ClassDestructive, false
 		}
 		if (parent.gains() || parent.loses()) && !parent.Lasting {
 			c.Lasting = false

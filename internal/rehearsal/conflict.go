@@ -20,6 +20,8 @@ func (t *tree) holds(name string, current *state, want state) bool {
 		return false
 	case current.Stamp == want.Stamp && current.Size == want.Size && current.Modified == want.Modified:
 		return true
+	case want.isKnownByInode():
+		return inodeHash(current.Stamp.Inode) == want.Hash && current.Size == want.Size && current.Modified == want.Modified
 	case want.Staged != "":
 		return t.staged(name) == want.Staged
 	}
@@ -46,12 +48,17 @@ func (t *tree) check(changes []change) ([]change, error) {
 		switch {
 		case c.Before.Kind == absent && c.After.Kind == directory && current.Kind == directory:
 			// Two calls may make the same directory.
-		case !c.Stale && !orphan && t.holds(c.Path, &current, c.Before):
+		case !orphan && (!c.Stale || c.Before.Kind == absent) && t.canAppend(&c, current):
+			coming[c.Path], possible = false, append(possible, c)
+		case !c.Stale && !orphan && !c.appends() && t.holds(c.Path, &current, c.Before):
 			if current.Kind == regular {
 				c.Before.Stamp, c.Before.Size, c.Before.Modified = current.Stamp, current.Size, current.Modified
 			}
 			coming[c.Path] = c.After.Kind == directory
 			possible = append(possible, c)
+		case c.Overrides && !orphan && current.Kind != directory && c.Before.Kind != directory:
+			c.Before, c.Stale, c.Edited = current, false, false
+			coming[c.Path], possible = c.After.Kind == directory, append(possible, c)
 		case !c.Soft:
 			conflicts = append(conflicts, c.Path)
 		}

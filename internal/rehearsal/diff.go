@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -92,7 +93,7 @@ func diffSide(t *tree, prefix, name string, s state) (heading string, text []byt
 	if s.Binary {
 		return "", nil, false
 	}
-	text, err := t.read(name, maxDiffFileBytes)
+	text, err := t.read(name, s.Size)
 	return label(prefix + name), text, err == nil && bytes.IndexByte(text, 0) < 0
 }
 
@@ -121,6 +122,12 @@ func diffNotes(c *change, name string) string {
 		note("mode " + octal(c.After.Mode))
 	case c.After.Kind == c.Before.Kind && c.After.Mode != c.Before.Mode:
 		note("mode " + octal(c.Before.Mode) + " → " + octal(c.After.Mode))
+	}
+	if c.After.Kind == c.Before.Kind && c.LinkTo == "" && !slices.Equal(c.Before.Attributes, c.After.Attributes) {
+		note("extended attributes or access control list changed")
+	}
+	if c.After.FIFO {
+		note("new FIFO")
 	}
 	return notes.String()
 }

@@ -24,9 +24,21 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
+	return "changed by someone else meanwhile: " + firstOf(e.Paths)
+}
+
+// InUseError names the files that a running program has open for writing. Nothing was overwritten.
+type InUseError struct {
+	// Paths are relative to the workspace.
+	Paths []string
+}
+
+func (e *InUseError) Error() string { return "open in another program: " + firstOf(e.Paths) }
+
+func firstOf(paths []string) string {
 	const shown = 5
-	text := "changed by someone else meanwhile: " + strings.Join(e.Paths[:min(shown, len(e.Paths))], ", ")
-	if more := len(e.Paths) - shown; more > 0 {
+	text := strings.Join(paths[:min(shown, len(paths))], ", ")
+	if more := len(paths) - shown; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return text

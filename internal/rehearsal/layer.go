@@ -33,6 +33,9 @@ type Layer struct {
 	Upper, Work string
 	// MaxBytes is the size of Upper at which the command should be killed.
 	MaxBytes int64
+	// Arrivals, if set, lists the directories that someone else has put in the
+	// workspace since the command began, and says whether those are all.
+	Arrivals func() (dirs []string, complete bool)
 
 	manager *Manager
 	id      string
@@ -76,6 +79,7 @@ func (m *Manager) Begin(id string, origin Origin) (layer *Layer, err error) {
 	if err := os.Chmod(layer.Upper, layer.topMode); err != nil {
 		return nil, errors.Join(err, m.trash(dir))
 	}
+	copyDefaultACL(origin.Workspace, layer.Upper)
 	m.layers.Store(id, layer)
 	return layer, nil
 }
@@ -88,7 +92,7 @@ func (l *Layer) Measure() (Report, error) {
 	}
 	if l.untouched() {
 		l.set = &changeSet{Workspace: l.origin.Workspace}
-		l.report = Report{Effects: summarize(nil), Empty: true}
+		l.report = Report{Effects: summarize(nil), Empty: true, OnlyCaches: true}
 		return l.report, nil
 	}
 	return l.measure((*scanner).scanLayer)

@@ -22,6 +22,8 @@ var (
 		"coverage", "htmlcov", "test-results", "playwright-report", "CMakeFiles",
 		".next", ".nuxt", ".output", ".svelte-kit", ".angular", ".gradle", ".dart_tool", ".deps", ".libs",
 	}
+	// toolOwnedDirs are the buildDirs in which only their tool writes.
+	toolOwnedDirs      = []string{".next", ".nuxt", ".svelte-kit", ".angular", ".gradle", ".dart_tool", "CMakeFiles"}
 	artifactExtensions = []string{
 		".o", ".a", ".so", ".dylib", ".dll", ".exe", ".lo", ".la", ".d", ".gch", ".pch", ".gcda", ".gcno", ".rlib", ".rmeta",
 		".class", ".pyc", ".pyo", ".beam", ".hi", ".elc", ".tsbuildinfo", ".coverprofile", ".profraw", ".aux", ".tmp",

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"elfbot/internal/hostfile"
 )
 
 // source opens the content that a change writes. It may hold more after the end.
@@ -26,6 +28,14 @@ func packSource(pack string) source {
 	}
 }
 
+// isUnchanged allows for the pin of another name of the same file, which alters its time of change.
+func (x *transaction) isUnchanged(c *change, now state) bool {
+	if c.Before.Group == 0 {
+		return now.Stamp == c.Before.Stamp
+	}
+	return now.Stamp.Inode == c.Before.Stamp.Inode && now.Size == c.Before.Size && now.Modified == c.Before.Modified
+}
+
 // saveOld packs the contents that the set replaces, as far as undo_max_mb allows.
 func (x *transaction) saveOld(later *flush) error {
 	limit := x.manager.settings.UndoMaxMB * megabyte
@@ -42,7 +52,7 @@ func (x *transaction) saveOld(later *flush) error {
 	var offset int64
 	for i := range x.set.Changes {
 		c := &x.set.Changes[i]
-		if !c.needsBackup() || c.Lasting || c.Soft && all > limit {
+		if !c.needsBackup() || c.Lasting || c.isByProduct() && all > limit {
 			continue
 		}
 		old, err := x.tree.open(c.Path)
@@ -53,6 +63,9 @@ func (x *transaction) saveOld(later *flush) error {
 		}
 		content := &io.LimitedReader{R: old, N: c.Before.Size}
 		hash, err := copyHashed(pack, content)
+		if err == nil && c.Before.Hash == "" {
+			c.Before.Attributes, err = hostfile.Attributes(old)
+		}
 		if err := errors.Join(err, old.Close()); err != nil {
 			return err
 		}
@@ -61,7 +74,7 @@ func (x *transaction) saveOld(later *flush) error {
 		if err != nil {
 			return err
 		}
-		if hash == c.Before.Hash || after.Stamp == c.Before.Stamp && content.N == 0 {
+		if hash == c.Before.Hash || x.isUnchanged(c, after) && content.N == 0 {
 			c.Before.Hash, c.Saved, c.Offset = hash, true, offset
 		} else {
 			c.Stale = true

@@ -29,6 +29,14 @@ type Report struct {
 	Empty bool
 	// Conflicts lists paths that someone else has changed already, for which Apply will fail.
 	Conflicts []string
+	// InUse lists files that a running program has open for writing, for which Apply will fail.
+	InUse []string
+	// NeedRealFiles lists paths that cannot be applied as the command left them.
+	NeedRealFiles []string
+	// OnlyCaches: nothing is lost if the set is not applied.
+	OnlyCaches bool
+	// LeftOutSecrets: the command copied a secret file with its directory, and the copy is not made.
+	LeftOutSecrets bool
 	// Notes tell the agent, a line each, what is not applied as the command left it. Diff begins with them.
 	Notes []string
 	// NoUndo: the set replaces more than undo_max_mb, and so cannot be undone.
@@ -39,11 +47,17 @@ func newReport(s *scanner, set *changeSet) Report {
 	report := Report{
 		Effects: summarize(set.Changes), Diff: writeDiff(s, set), Protected: set.Protected,
 		Empty: len(set.Changes) == 0, Notes: s.shownNotes(),
+		InUse: s.lower.inUse(set.Changes), NeedRealFiles: s.needRealFiles, OnlyCaches: true, LeftOutSecrets: s.copiedSecret,
 	}
 	for _, c := range set.Changes {
-		if c.Stale && !c.Soft {
+		if c.Stale && !c.Soft && !c.Overrides {
 			report.Conflicts = append(report.Conflicts, c.Path)
 		}
+		if s.alteredModes[c.Path] && c.Class != tool.ClassNone {
+			report.NeedRealFiles = append(report.NeedRealFiles, c.Path)
+		}
+		isCached := c.Soft && (isCache(c.Path) || nested.InGit(c.Path) || c.After.Kind == directory && c.onlyTouches())
+		report.OnlyCaches = report.OnlyCaches && isCached
 	}
 	_, replaced := set.backupBytes()
 	report.NoUndo = replaced > s.layer.manager.settings.UndoMaxMB*megabyte
@@ -170,7 +184,7 @@ func describe(c *change) tool.Change {
 		line.Kind, line.From = tool.Renamed, c.RenamedFrom
 	case c.Before.Kind == absent:
 		line.Kind = tool.Created
-	case c.keepsContent() && !c.onlyTouches():
+	case c.keepsContent() && c.Before.Mode != c.After.Mode:
 		line.Kind, line.From = tool.NewMode, octal(c.Before.Mode)+" → "+octal(c.After.Mode)
 	}
 	return line

@@ -101,13 +101,15 @@ func (r *rig) run(script string) *Layer {
 	}
 	layer, err := r.Begin(r.nextID(), r.origin)
 	must(r.t, err)
+	overlay := &sandbox.Layer{Upper: layer.Upper, Work: layer.Work}
 	result, err := r.box.Run(r.t.Context(), sandbox.Job{
 		Command: "set -e; " + gitIdentity + script, Workspace: r.origin.Workspace, Dir: r.origin.Workspace,
-		Guard: sandboxtest.Guard{}, Layer: &sandbox.Layer{Upper: layer.Upper, Work: layer.Work},
+		Guard: sandboxtest.Guard{}, Layer: overlay,
 	})
 	if err != nil || result.ExitCode != 0 {
 		r.t.Fatalf("%s: %v\n%+v", script, err, result)
 	}
+	layer.Arrivals = overlay.Arrivals
 	return layer
 }
 

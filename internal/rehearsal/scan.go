@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"elfbot/internal/layermark"
 )
 
 // scanner compares a layer with the workspace below it. It visits only what
@@ -22,6 +24,15 @@ type scanner struct {
 	copiedSecret bool
 	// deliberate is set for a Write or Edit, of which nothing is a by-product.
 	deliberate bool
+	// needRealFiles lists what cannot be applied as the command left it.
+	needRealFiles []string
+	// alteredModes holds the paths that get a safer mode than the command gave them.
+	alteredModes map[string]bool
+	// unchanged maps the Group of a file that got another name, and no other change, to its old name.
+	unchanged map[uint64]string
+	snapshots map[string]snapshotPart
+	// perhapsMoved lists the directories that, by their times, someone may have renamed into place.
+	perhapsMoved []string
 }
 
 func newScanner(layer *Layer) (*scanner, error) {
@@ -29,7 +40,10 @@ func newScanner(layer *Layer) (*scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{layer: layer, topMode: top.Mode() & modeBits}
+	s := &scanner{
+		layer: layer, topMode: top.Mode() & modeBits,
+		alteredModes: map[string]bool{}, unchanged: map[uint64]string{}, snapshots: map[string]snapshotPart{},
+	}
 	if err := os.Chmod(layer.Upper, s.topMode|ownerAccess); err != nil {
 		return nil, err
 	}
@@ -52,8 +66,6 @@ func (s *scanner) close() {
 type scope struct {
 	// replaced: what the layer does not hold here is deleted.
 	replaced bool
-	// moved: someone else renamed a directory above, so old files may be other files.
-	moved bool
 	// altered: someone else added or removed a name in this directory.
 	altered bool
 }
@@ -70,6 +82,10 @@ func (s *scanner) scanLayer() error {
 	if err := s.descend(c, scope{}); err != nil {
 		return err
 	}
+	s.markMovedDirs()
+	s.settleDatabases()
+	s.tieLinks()
+	s.shareEdits()
 	if err := s.settleBlanks(); err != nil {
 		return err
 	}
@@ -84,11 +100,11 @@ func (s *scanner) visit(name string, above scope) (err error) {
 	if c.After, err = s.readLayer(name, c.Before); err != nil {
 		return err
 	}
-	if c.After.Kind == special {
-		if c.Before.Kind == special {
-			return nil
-		}
-		s.note(name, "not made: it is a socket, FIFO or device")
+	if c.After.Kind == special && c.Before.Kind == special {
+		return nil
+	}
+	if c.After.Kind == special && !c.After.FIFO {
+		s.note(name, "not made: it is a socket or a device")
 		c.After = state{}
 	}
 	since := s.layer.origin.Since
@@ -99,15 +115,19 @@ func (s *scanner) visit(name string, above scope) (err error) {
 		// A copy of a file that is no longer there: someone else has deleted it.
 		c.Stale = above.altered && c.After.Kind != symlink && wasCopiedUp(s.inLayer(name))
 	case c.Before.isLeaf():
-		c.Stale = above.moved || c.Before.changedSince(since)
+		c.Stale = c.Before.changedSince(since)
 	}
-	if err := s.hashBoth(&c); err != nil {
+	if err := s.readFile(&c); err != nil {
 		return err
 	}
 	if c.Before.Kind == directory || c.After.Kind == directory {
 		return s.descend(c, above)
 	}
-	if !c.onlyTouches() || c.After.Kind == regular && c.Before.Modified != c.After.Modified {
+	if c.keepsContent() && c.After.Group != 0 {
+		s.unchanged[c.After.Group] = name
+	}
+	_, inSnapshot := s.snapshots[name]
+	if !c.onlyTouches() || inSnapshot || c.After.Kind == regular && c.Before.Modified != c.After.Modified {
 		s.changes = append(s.changes, c)
 	}
 	return nil
@@ -121,9 +141,6 @@ func (s *scanner) readLayer(name string, before state) (state, error) {
 	if err != nil || after.Kind == absent {
 		return after, err
 	}
-	if s.bytes += after.Size; s.bytes > s.layer.MaxBytes {
-		return after, ErrTooLarge
-	}
 	after.Stamp, after.Owner = stamp{}, owner{}
 	if after.Kind == before.Kind {
 		after.Owner = before.Owner
@@ -133,6 +150,7 @@ func (s *scanner) readLayer(name string, before state) (state, error) {
 	}
 	sane := saneMode(after.Kind, after.Mode)
 	if sane != after.Mode {
+		s.alteredModes[name] = true
 		err = s.upper.chmod(name, sane)
 	}
 	after.Mode = sane
@@ -148,27 +166,118 @@ func saneMode(k kind, mode fs.FileMode) fs.FileMode {
 	return mode&^(fs.ModeSetuid|fs.ModeSetgid) | 0o400
 }
 
-// hashBoth reads the new content, and the old if it is to be compared.
-func (s *scanner) hashBoth(c *change) error {
-	if err := s.upper.hash(c.Path, &c.After); err != nil || c.After.Kind != regular {
+// readFile learns what the command did to a file that it left in the layer.
+func (s *scanner) readFile(c *change) error {
+	if c.After.Kind != regular {
+		return nil
+	}
+	file, err := s.upper.open(c.Path)
+	if err != nil {
 		return err
 	}
+	defer file.Close()
+	mark, err := layermark.Get(file)
+	if err != nil {
+		return err
+	}
+	if mark.Kind == layermark.Placeholder {
+		return s.followPlaceholder(c, mark)
+	}
+	s.bytes += c.After.Size
+	if s.bytes > s.layer.MaxBytes {
+		return ErrTooLarge
+	}
+	if mark.Kind == layermark.Snapshot {
+		s.noteSnapshot(c, mark)
+	}
+	if err := hashOpened(file, &c.After); err != nil {
+		return err
+	}
+	if mark.Kind == layermark.Appended && mark.Path == c.Path {
+		if found, err := s.findAddition(c, mark, file); found || err != nil {
+			return err
+		}
+	}
+	if mark.Inode != 0 && mark.Path == c.Path {
+		c.Edited = true
+		c.Stale = c.Stale || mark.Inode != c.Before.Stamp.Inode
+	}
+	return s.hashBefore(c)
+}
+
+// hashBefore reads the old content of a file that has a new one.
+func (s *scanner) hashBefore(c *change) error {
 	err := s.lower.hash(c.Path, &c.Before)
 	if errors.Is(err, fs.ErrNotExist) {
 		c.Stale, err = true, nil
+	}
+	// An editor that saves by renaming carries these over. In the sandbox it cannot name other users.
+	if !c.Edited && !c.keepsContent() && len(c.After.Attributes) == 0 {
+		c.After.Attributes = c.Before.Attributes
+	}
+	return err
+}
+
+// markMovedDirs makes conflicts of the changes in a directory that someone else
+// has put in place of the one that the command saw. Its files keep their old times.
+func (s *scanner) markMovedDirs() {
+	moved := s.perhapsMoved
+	if s.layer.Arrivals != nil {
+		if dirs, complete := s.layer.Arrivals(); complete {
+			moved = nil
+			for _, dir := range dirs {
+				moved = append(moved, filepath.ToSlash(dir[len(s.layer.origin.Workspace)+1:]))
+			}
+		}
+	}
+	isMoved := map[string]bool{}
+	for _, dir := range moved {
+		isMoved[dir] = true
+	}
+	for i := 0; len(moved) > 0 && i < len(s.changes); i++ {
+		c := &s.changes[i]
+		sawOld := c.Before.Kind != absent && !c.onlyTouches() || c.After.Kind == regular && wasCopiedUp(s.inLayer(c.Path))
+		// An append has been checked against the very file.
+		for dir := c.Path; sawOld && !c.appends() && dir != "."; dir = path.Dir(dir) {
+			c.Stale = c.Stale || isMoved[dir]
+		}
+	}
+}
+
+// readDirAttributes reads those of a directory that the command made or changed.
+func (s *scanner) readDirAttributes(c *change) error {
+	if c.Path == "." {
+		return nil
+	}
+	if c.Before.Kind == directory {
+		if err := s.lower.attributes(c.Path, &c.Before); ignoreMissing(err) != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	if c.After.Kind != directory {
+		return nil
+	}
+	err := s.upper.attributes(c.Path, &c.After)
+	// A layer of blanks lies over some directories, and has none.
+	if c.Before.Kind == directory && len(c.After.Attributes) == 0 {
+		c.After.Attributes = c.Before.Attributes
 	}
 	return err
 }
 
 // descend records the change to a path that is or was a directory, and visits its children.
 func (s *scanner) descend(c change, above scope) error {
-	here := scope{replaced: above.replaced || c.After.Kind != directory, moved: above.moved}
+	here := scope{replaced: above.replaced || c.After.Kind != directory}
 	here.altered = c.Before.Kind == directory && c.Before.changedSince(s.layer.origin.Since)
 	here.altered = here.altered || c.Before.Kind == absent && c.Stale
-	// A new name sets both times of a directory; a rename or chmod of it sets one.
-	here.moved = here.moved || here.altered && c.Path != "." && c.Before.Stamp.Changed != c.Before.Modified
+	if here.altered && above.altered {
+		s.perhapsMoved = append(s.perhapsMoved, c.Path)
+	}
+	err := s.readDirAttributes(&c)
+	if err != nil {
+		return err
+	}
 	var names, below []string
-	var err error
 	if c.After.Kind == directory {
 		if names, err = s.upper.list(c.Path); err != nil {
 			return err
@@ -188,7 +297,7 @@ func (s *scanner) descend(c change, above scope) error {
 		names = slices.Compact(names)
 	}
 	if c.Before.Kind == directory && !c.onlyTouches() {
-		c.Stale = here.moved || here.altered && c.loses() && len(below) == 0
+		c.Stale = here.altered && c.loses() && len(below) == 0
 	}
 	// A locked directory is listed though it stays the same: applying has to open it for a moment.
 	if !c.onlyTouches() || c.Before.isLocked() && len(names) > 0 {

@@ -87,15 +87,20 @@ func (s *scanner) addWrite(c change, content []byte) (err error) {
 	if c.Before.Kind == regular {
 		c.After.Mode = c.Before.Mode.Perm()
 	}
-	c.Stale = c.Before.changedSince(s.layer.origin.Since)
-	if err := s.hashBoth(&c); err != nil {
+	c.Stale, c.Edited = c.Before.changedSince(s.layer.origin.Since), true
+	if err := s.upper.hash(c.Path, &c.After); err != nil {
 		return err
 	}
+	if err := s.hashBefore(&c); err != nil {
+		return err
+	}
+	c.After.Attributes = c.Before.Attributes
 	if s.layer.origin.createsSecret(&c) {
 		c.Excused = tool.Secret
 	}
 	if !c.keepsContent() || c.Stale {
 		s.changes = append(s.changes, c)
 	}
+	s.shareEdits()
 	return nil
 }

@@ -2,29 +2,33 @@ package rehearsal
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"strings"
+
+	"elfbot/internal/hostfile"
 )
 
 // switchOver takes each path to its new state, unless it is there already or
 // someone else has changed it. It stops at the first failure unless it is to persist.
 func (x *transaction) switchOver(persist bool) error {
-	temporaries := x.temporaries()
+	x.switched = map[string]bool{}
 	var failure error
 	try := func(c *change, step func(c *change, current state) error) {
 		if failure != nil && !persist {
 			return
 		}
-		current, err := x.tree.stat(c.Path)
-		if err == nil {
-			err = step(c, current)
-		}
-		if err != nil && !c.Soft {
+		if err := x.take(c, step); err != nil && !c.Soft {
 			failure = cmp.Or(failure, err)
 		}
 		x.manager.reached("path switched")
+	}
+	releaseDatabases, err := x.claimDatabases()
+	if err != nil {
+		releaseDatabases()
+		return untouchedError{err}
 	}
 	changes := x.set.Changes
 	for i, c := range slices.Backward(changes) {
@@ -35,15 +39,26 @@ func (x *transaction) switchOver(persist bool) error {
 	}
 	for i, c := range changes {
 		switch {
-		case c.writes():
-			try(&changes[i], func(c *change, current state) error { return x.place(c, current, temporaries[c.Path]) })
+		case c.appends():
+		case c.writes() || c.Database:
+			try(&changes[i], x.place)
 		case c.After.Kind == regular:
 			try(&changes[i], x.retouch)
 		case c.gains():
 			try(&changes[i], x.makeDir)
 		}
 	}
-	if err := x.removeTemporaries(); err != nil {
+	releaseDatabases()
+	// Appends come last, since one cannot be taken back once someone has added to it.
+	for i, c := range changes {
+		if c.appends() {
+			try(&changes[i], func(c *change, _ state) error { return x.appendTo(c, x.scratchName(newContent, c.Path)) })
+		}
+	}
+	if failure != nil && !persist {
+		return failure
+	}
+	if err := x.dropScratch(); err != nil {
 		return cmp.Or(failure, err)
 	}
 	var touched []string
@@ -62,11 +77,51 @@ func (x *transaction) switchOver(persist bool) error {
 	return failure
 }
 
+// untouchedError is a failure that came before the first step.
+type untouchedError struct{ error }
+
+func (e untouchedError) Unwrap() error { return e.error }
+
+// take runs one step, and notes whether it may have changed the path.
+func (x *transaction) take(c *change, step func(c *change, current state) error) error {
+	current, err := x.tree.stat(c.Path)
+	if err != nil {
+		return err
+	}
+	if current.Kind == directory || c.After.Kind == directory || current.Kind == absent && c.After.Kind == absent {
+		err = step(c, current)
+	} else {
+		err = x.underGitLock(c, func() error { return step(c, current) })
+	}
+	_, conflict := errors.AsType[*ConflictError](err)
+	_, inUse := errors.AsType[*InUseError](err)
+	if !conflict && !inUse {
+		x.switched[c.Path] = true
+	}
+	return err
+}
+
+// dropScratch removes the transaction's own files, once what was written from them is on the disk.
+func (x *transaction) dropScratch() error {
+	if x.durable {
+		if err := x.tree.sync(x.written); err != nil {
+			return err
+		}
+	}
+	if err := x.removeTemporaries(); err != nil {
+		return err
+	}
+	return x.releasePins()
+}
+
 func conflictAt(c *change) error { return &ConflictError{Paths: []string{c.Path}} }
 
-// stillBefore is holds for a file whose other hard link this transaction may just have removed.
+// stillBefore is holds for a file whose other hard link this transaction may just have made or removed.
 func (x *transaction) stillBefore(c *change, current *state) bool {
 	want := c.Before
+	if c.MovedTo != "" && current.Kind == regular && current.Stamp.Inode == want.Stamp.Inode {
+		return true // Whatever was written to it goes with it.
+	}
 	if want.Hash == "" {
 		want.Stamp.Changed = current.Stamp.Changed
 	}
@@ -77,48 +132,91 @@ func (x *transaction) remove(c *change, current state) error {
 	switch {
 	case current.Kind == absent || current.Kind == c.After.Kind:
 		return nil // The step that follows looks closer.
+	case current.Kind != c.Before.Kind:
+		return conflictAt(c)
+	case current.Kind != directory:
+		return x.removeLeaf(c)
 	case !x.stillBefore(c, &current):
 		return conflictAt(c)
-	case current.Kind == directory:
-		// A test run may have left caches here since the check.
-		names, err := x.tree.list(c.Path)
-		if err != nil {
+	}
+	// A test run may have left caches here since the check.
+	names, err := x.tree.list(c.Path)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		child := path.Join(c.Path, name)
+		if !isCache(child) {
+			return &ConflictError{Paths: []string{child}}
+		}
+		if err := x.tree.at(child, (*os.Root).RemoveAll); err != nil {
 			return err
 		}
-		for _, name := range names {
-			child := path.Join(c.Path, name)
-			if !isCache(child) {
-				return &ConflictError{Paths: []string{child}}
-			}
-			if err := x.tree.at(child, (*os.Root).RemoveAll); err != nil {
-				return err
-			}
-		}
 	}
-	return x.tree.at(c.Path, (*os.Root).Remove)
+	if c.MovedTo != "" {
+		return x.tree.rename(c.Path, x.scratchName(setAside, c.Path), replacing)
+	}
+	return conflictIfMissing(c, x.tree.at(c.Path, (*os.Root).Remove))
 }
 
-func (x *transaction) place(c *change, current state, temporary string) error {
-	cleared := current.Kind == absent && c.Before.Kind == directory
-	if !cleared && !x.stillBefore(c, &current) {
-		if x.tree.holds(c.Path, &current, c.After) {
-			return nil
+// place gives a path its new file or link.
+func (x *transaction) place(c *change, current state) error {
+	temporary := x.scratchName(newContent, c.Path)
+	if database := x.databases[c.Path]; database != nil {
+		return x.rewriteOpened(c, database, temporary)
+	}
+	if x.resumed && x.isPlaced(c, &current) {
+		return x.finishLink(c)
+	}
+	if x.mayRewrite(c, current) {
+		if done, err := x.rewrite(c, temporary); done || err != nil {
+			return err
 		}
-		return conflictAt(c)
 	}
-	// Opening the directory shows that no link has taken its place.
-	if _, err := x.tree.dir(path.Dir(c.Path)); err != nil {
-		return cmp.Or(ignoreMissing(err), conflictAt(c))
+	var err error
+	switch {
+	case !c.Before.isLeaf():
+		err = conflictIfMissing(c, x.tree.rename(temporary, c.Path, withoutReplacing))
+	case c.Shared && x.tree.holds(c.Path, &current, c.After):
+	default:
+		err = x.swap(c, temporary)
 	}
-	return x.tree.at(temporary, func(dir *os.Root, base string) error {
-		return dir.Rename(base, strings.TrimPrefix(c.Path, strings.TrimSuffix(temporary, base)))
+	if err != nil {
+		return err
+	}
+	return x.finishLink(c)
+}
+
+// isPlaced reports whether a path got its new file before a crash.
+func (x *transaction) isPlaced(c *change, current *state) bool {
+	if c.LinkTo == "" {
+		return !x.mayRewrite(c, *current) && x.tree.holds(c.Path, current, c.After)
+	}
+	pinned, _ := x.tree.stat(x.scratchName(pin, c.LinkTo))
+	return current.Kind == regular && current.Stamp.Inode == pinned.Stamp.Inode || x.tree.hasContent(c.Path, c.After)
+}
+
+// finishLink gives a moved file its mode and time, which it shared with its old name until now.
+func (x *transaction) finishLink(c *change) error {
+	source := x.byPath[c.LinkTo]
+	if c.LinkTo == "" || source == nil || source.Before.Mode == c.After.Mode && source.Before.Modified == c.After.Modified {
+		return nil
+	}
+	return x.tree.at(c.Path, func(dir *os.Root, base string) error {
+		if err := dir.Chmod(base, c.After.Mode); err != nil {
+			return err
+		}
+		return setModified(dir, base, c.After)
 	})
 }
 
-// retouch sets the mode and time of a file whose content stays.
+// retouch sets the mode, attributes and time of a file whose content stays.
 func (x *transaction) retouch(c *change, current state) error {
 	if !x.stillBefore(c, &current) && !x.tree.holds(c.Path, &current, c.After) {
 		return conflictAt(c)
+	}
+	if err := x.changeAttributes(c); err != nil {
+		return err
 	}
 	return x.tree.at(c.Path, func(dir *os.Root, base string) error {
 		if current.Mode != c.After.Mode {
@@ -130,22 +228,45 @@ func (x *transaction) retouch(c *change, current state) error {
 	})
 }
 
-func (x *transaction) makeDir(c *change, current state) error {
-	switch current.Kind {
-	case directory:
+func (x *transaction) changeAttributes(c *change) error {
+	if slices.Equal(c.Before.Attributes, c.After.Attributes) || c.LinkTo != "" {
 		return nil
-	case absent:
-		return x.tree.at(c.Path, func(dir *os.Root, base string) error {
-			return dir.Mkdir(base, c.After.Mode.Perm()|ownerAccess)
-		})
 	}
-	return conflictAt(c)
+	file, err := x.tree.open(c.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	current, err := hostfile.Attributes(file)
+	if err != nil {
+		return err
+	}
+	return hostfile.ChangeAttributes(file, current, c.After.Attributes)
+}
+
+func (x *transaction) makeDir(c *change, current state) error {
+	switch {
+	case current.Kind == directory:
+		return nil
+	case current.Kind != absent:
+		return conflictAt(c)
+	case c.LinkTo != "" && x.tree.rename(x.scratchName(setAside, c.LinkTo), c.Path, withoutReplacing) == nil:
+		return nil
+	}
+	err := x.tree.at(c.Path, func(dir *os.Root, base string) error { return dir.Mkdir(base, c.After.Mode.Perm()|ownerAccess) })
+	if errors.Is(err, fs.ErrExist) {
+		return nil // The steps in it find out whether it is a directory.
+	}
+	return conflictIfMissing(c, err)
 }
 
 // closeDir gives a directory its mode, once nothing more has to be done inside it.
 func (x *transaction) closeDir(c *change, current state) error {
 	if current.Kind != directory {
 		return conflictAt(c)
+	}
+	if err := x.changeAttributes(c); err != nil {
+		return err
 	}
 	return x.tree.at(c.Path, func(dir *os.Root, base string) error {
 		if who := c.After.Owner; who.Known && who != current.Owner {

@@ -3,6 +3,7 @@
 package rehearsal
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 )
@@ -12,4 +13,11 @@ import (
 func isWhiteout(fs.FileInfo) bool   { return false }
 func isOpaque(string) (bool, error) { return false, nil }
 func wasCopiedUp(string) bool       { return false }
+func copyDefaultACL(string, string) {}
 func syncFileSystem(*os.File) bool  { return false }
+
+// Nor does anything but a rehearsal need these.
+
+func renameAt(*os.File, string, *os.File, string, renameKind) error { return errors.ErrUnsupported }
+func linkAt(*os.File, string, *os.File, string) error               { return errors.ErrUnsupported }
+func makeFIFO(*os.File, string) error                               { return errors.ErrUnsupported }

@@ -8,50 +8,73 @@ import (
 	"os"
 	"path"
 	"time"
+
+	"elfbot/internal/hostfile"
 )
 
-// temporaries names, for each path that gets new content, the file that holds
-// it until the commit. That lies in the nearest directory that neither comes
-// nor goes, and so on the right file system.
-func (x *transaction) temporaries() map[string]string {
-	byPath := indexByPath(x.set.Changes)
-	names := map[string]string{}
-	for _, c := range x.set.Changes {
-		if !c.writes() {
-			continue
-		}
-		dir := path.Dir(c.Path)
-		for byPath[dir] != nil && byPath[dir].gains() {
-			dir = path.Dir(dir)
-		}
-		names[c.Path] = path.Join(dir, ".elfbot-"+shortHash(x.id+"/"+c.Path))
+// scratchUse is a use for a file that lies in the workspace only while a transaction lasts.
+type scratchUse string
+
+const (
+	// newContent holds what a path is to get.
+	newContent scratchUse = ""
+	// setAside is what a path held, on its way out or to a new name.
+	setAside scratchUse = "aside"
+	pin      scratchUse = "pin"
+)
+
+// scratchName lies in the nearest directory above name that neither comes nor goes, and so on the right file system.
+func (x *transaction) scratchName(use scratchUse, name string) string {
+	if x.forward != nil {
+		return x.forward.scratchName(use, name)
 	}
-	return names
+	dir := path.Dir(name)
+	for x.byPath[dir] != nil && (x.byPath[dir].gains() || x.byPath[dir].loses()) {
+		dir = path.Dir(dir)
+	}
+	return path.Join(dir, ".elfbot-"+shortHash(x.id+string(use)+"/"+name))
 }
 
 func (x *transaction) writeTemporaries(content source, later *flush) error {
-	if err := x.unlock(); err != nil {
-		return err
+	type group struct {
+		id   uint64
+		hash string
 	}
-	temporaries := x.temporaries()
+	firstOfGroup := map[group]string{}
 	var written []string
 	for i := range x.set.Changes {
 		c := &x.set.Changes[i]
 		if !c.writes() {
 			continue
 		}
-		name := temporaries[c.Path]
-		dir, err := x.tree.dir(path.Dir(name))
+		name, twins := x.scratchName(newContent, c.Path), group{c.After.Group, c.After.Hash}
+		_, err := x.tree.dir(path.Dir(name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // Someone else removed it, which a later check finds.
 		}
-		if err == nil {
-			err = writeTemporary(dir, path.Base(name), c, content)
+		switch {
+		case err != nil:
+		case c.LinkTo != "":
+			err = x.tree.link(x.linkSource(c), name)
+		case firstOfGroup[twins] != "" && x.tree.link(firstOfGroup[twins], name) == nil:
+		case c.Shortens:
+			err = x.writeShortened(c, name)
+		default:
+			err = x.tree.at(name, func(dir *os.Root, base string) error { return writeTemporary(dir, base, c, content) })
+		}
+		if x.forward != nil && errors.Is(err, fs.ErrNotExist) {
+			continue // An earlier attempt has put it back.
 		}
 		if err != nil {
 			return fmt.Errorf("write %s: %w", c.Path, err)
 		}
-		written = append(written, name, path.Dir(name))
+		if twins.id != 0 {
+			firstOfGroup[twins] = name
+		}
+		if c.LinkTo == "" {
+			written = append(written, name)
+		}
+		written = append(written, path.Dir(name))
 		x.manager.reached("temporary written")
 	}
 	if later == nil {
@@ -60,9 +83,23 @@ func (x *transaction) writeTemporaries(content source, later *flush) error {
 	return x.tree.flushLater(later, written)
 }
 
+func (x *transaction) writeShortened(c *change, name string) error {
+	file, err := x.tree.open(c.Path)
+	if err != nil {
+		return conflictIfMissing(c, err)
+	}
+	defer file.Close()
+	return x.tree.at(name, func(dir *os.Root, base string) error {
+		return writeTemporary(dir, base, c, func(*change) (io.ReadCloser, error) { return io.NopCloser(file), nil })
+	})
+}
+
 func writeTemporary(dir *os.Root, name string, c *change, content source) error {
 	if c.After.Kind == symlink {
 		return dir.Symlink(c.After.Target, name)
+	}
+	if c.After.FIFO {
+		return writeFIFO(dir, name, c.After.Mode)
 	}
 	from, err := content(c)
 	if err != nil {
@@ -73,19 +110,45 @@ func writeTemporary(dir *os.Root, name string, c *change, content source) error 
 	if err != nil {
 		return err
 	}
-	hash, err := copyHashed(file, io.LimitReader(from, c.After.Size))
-	if err == nil && hash != c.After.Hash {
-		err = errors.New("the stored content is not the one that was measured")
+	defer file.Close()
+	size, wanted := c.After.Size, c.After.Hash
+	if c.appends() {
+		size, wanted = c.Added.Size, c.Added.Hash
+	}
+	hash, err := copyHashed(file, io.LimitReader(from, size))
+	if err != nil {
+		return err
+	}
+	if hash != wanted {
+		return errors.New("the stored content is not the one that was measured")
 	}
 	mode := c.After.Mode
 	// Only root can give a file away; for anyone else it becomes theirs, as with most editors.
 	if who := c.After.Owner; who.Known && file.Chown(who.UID, who.GID) != nil {
 		mode &^= fs.ModeSetuid | fs.ModeSetgid
 	}
-	if err := errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
+	if err := hostfile.ChangeAttributes(file, nil, c.After.Attributes); err != nil {
+		return err
+	}
+	if err := file.Chmod(mode); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	return setModified(dir, name, c.After)
+}
+
+func writeFIFO(dir *os.Root, name string, mode fs.FileMode) error {
+	opened, err := dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	if err := makeFIFO(opened, name); err != nil {
+		return err
+	}
+	return dir.Chmod(name, mode)
 }
 
 func setModified(dir *os.Root, name string, s state) error {
@@ -95,13 +158,22 @@ func setModified(dir *os.Root, name string, s state) error {
 	return dir.Chtimes(name, time.Time{}, time.Unix(0, s.Modified))
 }
 
+// removeTemporaries leaves the pins.
 func (x *transaction) removeTemporaries() error {
-	temporaries := x.temporaries()
+	remove := func(use scratchUse, name string) error {
+		return ignoreMissing(x.tree.at(x.scratchName(use, name), (*os.Root).Remove))
+	}
 	for _, c := range x.set.Changes {
-		if name, ok := temporaries[c.Path]; ok {
-			if err := ignoreMissing(x.tree.at(name, (*os.Root).Remove)); err != nil {
+		if c.writes() {
+			if err := remove(newContent, c.Path); err != nil {
 				return err
 			}
+		}
+		if c.loses() && (x.resumed || c.Before.Kind == directory && c.MovedTo != "") {
+			_ = remove(setAside, c.Path) // A directory stays if a program has written in it meanwhile.
+		}
+		if x.resumed && needsGitLock(c.Path) {
+			x.dropGitLock(c.Path)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"elfbot/internal/hostfile"
 )
@@ -22,8 +23,8 @@ const (
 )
 
 // transaction makes the changes of one set, all or none. Everything that takes
-// time or space happens before the commit; after it come only renames,
-// removals and changes of mode, each of which can be repeated.
+// time or space happens before the commit. After it come renames, removals,
+// changes of mode and writes from the temporary files, each of which can be repeated.
 type transaction struct {
 	manager *Manager
 	id      string
@@ -31,11 +32,23 @@ type transaction struct {
 	tree    *tree
 	// durable is off for by-products, which need to survive a kill but not a power cut.
 	durable bool
+	// resumed is set after a crash, when any step may have been taken already.
+	resumed bool
+	// forward is the transaction that this one rolls back, if it does.
+	forward *transaction
+	byPath  map[string]*change
+	// switched holds the paths that a step has changed, or may have.
+	switched map[string]bool
+	// written lists the files that were written in place.
+	written []string
+	// databases are open, under a lease.
+	databases map[string]*os.File
+	lostTurns int
 }
 
 func (m *Manager) openTransaction(id string, set *changeSet) (*transaction, error) {
 	workspace, err := openTree(set.Workspace)
-	return &transaction{manager: m, id: id, set: set, tree: workspace, durable: set.matters()}, err
+	return &transaction{manager: m, id: id, set: set, tree: workspace, durable: set.matters(), byPath: indexByPath(set.Changes)}, err
 }
 
 func (x *transaction) path(file string) string { return x.manager.path(journalArea, x.id, file) }
@@ -48,9 +61,13 @@ func (m *Manager) transact(id string, set changeSet, content source) ([]change, 
 		return nil, err
 	}
 	defer x.tree.close()
+	if set.Undoes {
+		x.tree.shortenAppended(set.Changes)
+	}
 	if set.Changes, err = x.tree.check(set.Changes); err != nil {
 		return nil, err
 	}
+	x.byPath = indexByPath(set.Changes)
 	if err := os.Mkdir(x.path(""), 0o700); err != nil {
 		return nil, err
 	}
@@ -71,6 +88,12 @@ func (x *transaction) prepare(content source) error {
 	x.manager.reached("preparing")
 	later := x.newFlush()
 	defer later.drop()
+	if err := x.unlock(); err != nil {
+		return err
+	}
+	if err := x.pinSources(); err != nil {
+		return err
+	}
 	if err := x.writeTemporaries(content, later); err != nil {
 		return err
 	}
@@ -80,8 +103,13 @@ func (x *transaction) prepare(content source) error {
 	x.manager.reached("old contents saved")
 	return x.set.save(x.path(committedFile), later, func() error {
 		// Copying and flushing may have taken a while.
-		_, err := x.tree.check(x.set.Changes)
-		return err
+		if _, err := x.tree.check(x.set.Changes); err != nil {
+			return err
+		}
+		if paths := x.tree.inUse(x.set.Changes); len(paths) > 0 {
+			return &InUseError{Paths: paths}
+		}
+		return nil
 	})
 }
 
@@ -95,7 +123,7 @@ func (x *transaction) newFlush() *flush {
 
 // abandon ends a transaction that has replaced nothing.
 func (x *transaction) abandon() error {
-	if err := errors.Join(ignoreMissing(os.Remove(x.path(committedFile))), x.removeTemporaries(), x.relock()); err != nil {
+	if err := errors.Join(ignoreMissing(os.Remove(x.path(committedFile))), x.removeTemporaries(), x.releasePins(), x.relock()); err != nil {
 		return err
 	}
 	return x.manager.trash(x.path(""))
@@ -105,9 +133,12 @@ func (x *transaction) abandon() error {
 func (x *transaction) finish() error {
 	reversible := x.set.reversible()
 	failure := x.switchOver(!reversible)
+	_, untouched := errors.AsType[untouchedError](failure)
 	switch {
 	case failure == nil:
 		return x.record()
+	case untouched && !x.resumed:
+		return errors.Join(failure, x.abandon())
 	case !reversible:
 		// Not a ConflictError, which promises that nothing was changed.
 		return errors.Join(errors.New("only some of the changes were made, and they are too large to take back: "+failure.Error()), x.record())
@@ -125,11 +156,23 @@ func (x *transaction) finish() error {
 // rollBack puts back every path that holds what the transaction put there.
 func (x *transaction) rollBack() error {
 	back := *x
-	back.set = x.set.inverse()
-	for i := range back.set.Changes {
-		back.set.Changes[i].Soft = true
+	back.set, back.written = x.set.inverse(), nil
+	if !x.resumed {
+		// Someone else may have written the very content that a step was to write.
+		back.set.Changes = slices.DeleteFunc(back.set.Changes, func(c change) bool {
+			return c.Before.Kind != directory && c.After.Kind != directory && !x.switched[c.Path]
+		})
 	}
+	x.tree.shortenAppended(back.set.Changes)
+	back.set.Changes = slices.DeleteFunc(back.set.Changes, func(c change) bool { return c.Stale })
+	for i := range back.set.Changes {
+		back.set.Changes[i].Soft, back.set.Changes[i].Database = true, false
+	}
+	back.byPath, back.forward = indexByPath(back.set.Changes), x
 	err := errors.Join(x.removeTemporaries(), back.removeTemporaries())
+	if err == nil {
+		err = back.unlock()
+	}
 	if err == nil {
 		var later flush
 		err = errors.Join(back.writeTemporaries(packSource(x.path(packFile)), &later), later.wait())
@@ -219,6 +262,7 @@ func (m *Manager) resumeFrom(id, reached string) error {
 		return err
 	}
 	defer x.tree.close()
+	x.resumed = true
 	switch {
 	case reached == preparingFile:
 		return x.abandon()

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/realpath"
 )
 
@@ -22,6 +23,16 @@ type tree struct {
 	root *os.Root
 	// chain holds the open directories down to the one last used.
 	chain []openDir
+	// elsewhere opens the content of the names that do not hold their own.
+	elsewhere map[string]func() (*os.File, error)
+}
+
+// redirect has a name's content read from another file.
+func (t *tree) redirect(name string, other *tree, otherName string) {
+	if t.elsewhere == nil {
+		t.elsewhere = map[string]func() (*os.File, error){}
+	}
+	t.elsewhere[name] = func() (*os.File, error) { return other.open(otherName) }
 }
 
 type openDir struct {
@@ -98,15 +109,8 @@ func (t *tree) stat(name string) (s state, err error) {
 		if err != nil || isWhiteout(info) {
 			return err
 		}
-		s = state{Kind: special, Mode: info.Mode() & modeBits, Modified: info.ModTime().UnixNano()}
-		s.Stamp, s.Owner = identify(info)
-		switch info.Mode().Type() {
-		case 0:
-			s.Kind, s.Size = regular, info.Size()
-		case fs.ModeDir:
-			s.Kind = directory
-		case fs.ModeSymlink:
-			s.Kind, s.Mode = symlink, 0
+		s = stateOf(info)
+		if s.Kind == symlink {
 			s.Target, err = dir.Readlink(base)
 		}
 		return err
@@ -117,8 +121,73 @@ func (t *tree) stat(name string) (s state, err error) {
 	return s, nil
 }
 
+func stateOf(info fs.FileInfo) state {
+	s := state{Kind: special, Mode: info.Mode() & modeBits, Modified: info.ModTime().UnixNano()}
+	s.Stamp, s.Owner = identify(info)
+	switch info.Mode().Type() {
+	case 0:
+		s.Kind, s.Size, s.Links = regular, info.Size(), hostfile.Identify(info).Links
+		if s.Links > 1 {
+			s.Group = s.Stamp.Inode
+		}
+	case fs.ModeDir:
+		s.Kind = directory
+	case fs.ModeSymlink:
+		s.Kind, s.Mode = symlink, 0
+	case fs.ModeNamedPipe:
+		s.FIFO = true
+	}
+	return s
+}
+
+// openForWriting opens a regular file to be read and written, and returns its state.
+func (t *tree) openForWriting(name string, flags int) (file *os.File, current state, err error) {
+	err = t.at(name, func(dir *os.Root, base string) error {
+		seen, err := dir.Lstat(base)
+		if err != nil {
+			return err
+		}
+		if !seen.Mode().IsRegular() {
+			return fs.ErrNotExist
+		}
+		if file, err = dir.OpenFile(base, os.O_RDWR|flags, 0); err != nil {
+			return err
+		}
+		opened, err := file.Stat()
+		if err != nil || !os.SameFile(seen, opened) || !opened.Mode().IsRegular() {
+			file.Close()
+			return fs.ErrNotExist
+		}
+		current = stateOf(opened)
+		return nil
+	})
+	return file, current, err
+}
+
+func (t *tree) openDir(name string) (*os.File, error) {
+	dir, err := t.dir(name)
+	if err != nil {
+		return nil, err
+	}
+	return dir.Open(".")
+}
+
+// attributes fills in those of a regular file or a directory.
+func (t *tree) attributes(name string, s *state) error {
+	file, err := t.open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	s.Attributes, err = hostfile.Attributes(file)
+	return err
+}
+
 // open opens a regular file or a directory for reading.
 func (t *tree) open(name string) (file *os.File, err error) {
+	if open := t.elsewhere[name]; open != nil {
+		return open()
+	}
 	err = t.at(name, func(dir *os.Root, base string) error {
 		seen, err := dir.Lstat(base)
 		if err == nil {
@@ -160,11 +229,23 @@ func (t *tree) hash(name string, s *state) error {
 		return err
 	}
 	defer file.Close()
+	return hashOpened(file, s)
+}
+
+func hashOpened(file *os.File, s *state) (err error) {
+	if s.Attributes, err = hostfile.Attributes(file); err != nil {
+		return err
+	}
 	var head headSniffer
-	s.Hash, err = copyHashed(&head, io.LimitReader(file, s.Size))
+	s.Hash, err = copyHashed(&head, io.NewSectionReader(file, 0, s.Size))
 	s.Binary = head.binary
 	return err
 }
+
+// binaryHead is how much of a file's start is searched for a NUL.
+const binaryHead = 8000
+
+func looksBinary(head []byte) bool { return bytes.IndexByte(head, 0) >= 0 }
 
 // headSniffer takes a file for binary as git does: by a NUL near its start.
 type headSniffer struct {
@@ -173,9 +254,9 @@ type headSniffer struct {
 }
 
 func (h *headSniffer) Write(data []byte) (int, error) {
-	head := data[:min(len(data), 8000-h.seen)]
+	head := data[:min(len(data), binaryHead-h.seen)]
 	h.seen += len(head)
-	h.binary = h.binary || bytes.IndexByte(head, 0) >= 0
+	h.binary = h.binary || looksBinary(head)
 	return len(data), nil
 }
 

@@ -118,7 +118,7 @@ func treeSize(ctx context.Context, dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
-				size += max(info.Size(), entryBytes)
+				size += max(min(info.Size(), hostfile.Identify(info).DiskBytes), entryBytes)
 			}
 		}
 		return ctx.Err()

@@ -52,6 +52,9 @@ type Layer struct {
 	Work  string
 	// MaxBytes, if set, is the size of Upper at which the job is killed.
 	MaxBytes int64
+	// Arrivals is set by Run. It lists the directories that someone else has put
+	// in the workspace since the job began, and says whether those are all.
+	Arrivals func() (dirs []string, complete bool)
 }
 
 // direct reports whether the job writes to the real workspace.

@@ -43,7 +43,9 @@ func emptyLayer(job Job) error {
 // someone else removed it from the workspace meanwhile. The overlay marks only
 // the files that it copies, and most editing programs write a new one.
 func (b *box) followRemovals(job Job) func() []string {
-	removed := b.projects.index(job.Workspace, job.Guard).Follow()
+	index := b.projects.index(job.Workspace, job.Guard)
+	removed := index.Follow()
+	job.Layer.Arrivals = index.Arrivals()
 	return func() []string {
 		for _, path := range removed() {
 			// No link in the layer may lead the mark elsewhere.

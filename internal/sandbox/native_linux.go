@@ -13,10 +13,13 @@ import (
 
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
+	"elfbot/internal/sandbox/monitor"
 )
 
 const (
 	spareHelpers = 2
+	// resolverConfig is the file of the state directory that a command without the network finds in /etc.
+	resolverConfig = "resolv.conf"
 	// refillDelay lets a call's answer go out before the next helper is started.
 	refillDelay = 10 * time.Millisecond
 )
@@ -51,6 +54,9 @@ func newNative(b *box) (backend, abilities, error) {
 	if err := os.MkdirAll(b.state("root"), 0o700); err != nil {
 		return nil, abilities{}, err
 	}
+	if err := writeOnce(b.state(resolverConfig), monitor.ResolverConfig, 0o444); err != nil {
+		return nil, abilities{}, err
+	}
 	first, err := n.start(Job{})
 	if err != nil {
 		return nil, abilities{}, fmt.Errorf("%w; it needs Linux 5.12 and unprivileged user namespaces (on Ubuntu, sysctl kernel.apparmor_restrict_unprivileged_userns=0)", err)
@@ -82,10 +88,15 @@ func (n *native) start(job Job) (s spare, err error) {
 		}
 	}
 	s.installed, s.static = n.installedOutsideHome(), n.staticMounts()
+	if !job.Network {
+		mounts = append(mounts, helper.Mount{Source: n.state(resolverConfig), Target: "/etc/resolv.conf", ReadOnly: true})
+	}
 	for _, m := range s.static {
-		if withinAny(sessionDirs, m.Target) {
+		switch {
+		case m.Target == "/etc/resolv.conf" && !job.Network:
+		case withinAny(sessionDirs, m.Target):
 			s.deferred = append(s.deferred, m)
-		} else {
+		default:
 			mounts = append(mounts, m)
 		}
 	}
@@ -235,6 +246,8 @@ func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (re
 			n.lastHome.Store(p.home)
 		}
 		command := p.command()
+		command.Monitor = p.monitorPlan()
+		command.IsSecret = func(path string) bool { return n.isSecretNow(p.job, path) }
 		command.Mounts = inOrder(s.deferred, p.mounts, home, hiding)
 		if report, err = s.process.Run(ctx, command, stdout, stderr); !errors.Is(err, helper.ErrGone) {
 			return report, err

@@ -1,27 +1,78 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
+	"elfbot/internal/sandbox/monitor"
 	"elfbot/internal/sandbox/watch"
 )
 
-func (b *box) explainBreach(breach helper.Breach, job Job) string {
-	switch breach {
-	case helper.BreachMemory:
-		return fmt.Sprintf("killed for using more than %d MB of memory; raise security.sandbox.max_memory_mb", b.settings.MaxMemoryMB)
-	case helper.BreachProcesses:
-		return fmt.Sprintf("killed for running more than %d processes and threads; raise security.sandbox.max_processes", b.settings.MaxProcesses)
-	default:
-		return fmt.Sprintf("killed for using more than the %.3g seconds of processor time left in the budget", job.CPUSeconds)
-	}
+// kill tells of the limit for which a command was killed.
+type kill struct {
+	exitCode int
+	setting  string
+	note     string
 }
 
-// explainMask says what to do if a failed command's output shows that it tried
-// to remove or replace a mask, of which the kernel only says that it is busy.
-func (b *box) explainMask(p *plan, output string) (notes []string) {
+// explainKill returns the zero kill for a command that ended by itself, and an error for one that has no result.
+func (b *box) explainKill(job Job, stopped error, breach helper.Breach) (kill, error) {
+	raise := func(exitCode int, setting, why string) kill {
+		return kill{exitCode, setting, why + "; raise " + setting}
+	}
+	switch {
+	case errors.Is(stopped, errTimeout):
+		return raise(ExitTimeout, "security.sandbox.timeout", "killed after "+b.settings.Timeout.String()), nil
+	case errors.Is(stopped, errDiskFull):
+		return kill{ExitKilled, "data_dir", "stopped before it filled the disk of elfbot's data_dir, which holds /tmp and rehearsals"}, nil
+	case errors.Is(stopped, errLayerFull):
+		size := humanize.IBytes(uint64(job.Layer.MaxBytes))
+		return kill{}, fmt.Errorf("killed for writing more than %s in a rehearsal; raise rehearsal.max_layer_mb", size)
+	case stopped != nil:
+		return kill{}, stopped
+	case breach == helper.BreachMemory:
+		why := fmt.Sprintf("killed for using more than %d MB of memory", b.settings.MaxMemoryMB)
+		return raise(ExitKilled, "security.sandbox.max_memory_mb", why), nil
+	case breach == helper.BreachProcesses:
+		why := fmt.Sprintf("killed for running more than %d processes and threads", b.settings.MaxProcesses)
+		return raise(ExitKilled, "security.sandbox.max_processes", why), nil
+	case breach == helper.BreachCPU:
+		note := fmt.Sprintf("killed for using more than the %.3g seconds of processor time left in the budget", job.CPUSeconds)
+		return kill{ExitKilled, "session.cpu_seconds", note}, nil
+	}
+	return kill{}, nil
+}
+
+func explainReclaimed(removed []string) []string {
+	if len(removed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("removed %q, which the command was writing, to make room", removed)}
+}
+
+// explainReaches puts into words what the kernel only calls busy, or too large.
+func (b *box) explainReaches(p *plan, reaches []monitor.Reach) []string {
+	for _, reach := range reaches {
+		if reach.Kind == monitor.FileSize {
+			const format = "%s met the limit of %d MB for a file; raise security.sandbox.max_file_mb"
+			return []string{fmt.Sprintf(format, reach.Subject, b.settings.MaxFileMB)}
+		}
+		for _, entry := range p.protected {
+			if reach.Kind == monitor.Removal && realpath.Within(entry.Path, reach.Subject) {
+				return []string{b.explainMask(p.job, entry)}
+			}
+		}
+	}
+	return nil
+}
+
+// guessMask is explainReaches for a back end without a monitor, which can only go by a failed command's words.
+func (b *box) guessMask(p *plan, output string) []string {
 	at := strings.Index(output, "esource busy") // Systems differ over the capital.
 	if at < 0 {
 		return nil
@@ -31,11 +82,16 @@ func (b *box) explainMask(p *plan, output string) (notes []string) {
 	if !found {
 		return nil
 	}
-	if mounted, _ := b.underLayer(p.job, []watch.Entry{entry}); p.job.direct() && b.can.Rehearses && len(mounted) == 0 {
-		return []string{entry.Path + " is protected, so a direct run can neither replace it nor remove its directory; " +
-			"to remove the directory, send `rm -r` for it as a call of its own, which is rehearsed"}
+	return []string{b.explainMask(p.job, entry)}
+}
+
+// explainMask says what to do after a command tried to remove or replace a protected file.
+func (b *box) explainMask(job Job, entry watch.Entry) string {
+	if mounted, _ := b.underLayer(job, []watch.Entry{entry}); job.direct() && b.can.Rehearses && len(mounted) == 0 {
+		return entry.Path + " is protected, so a direct run can neither replace it nor remove its directory; " +
+			"to remove the directory, send `rm -r` for it as a call of its own, which is rehearsed"
 	}
-	return []string{entry.Path + " is protected, so a command can neither replace it nor remove its directory; ask a person to do that"}
+	return entry.Path + " is protected, so a command can neither replace it nor remove its directory; ask a person to do that"
 }
 
 // namedIn returns the entry of whose path a line of output holds the longest end.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
 )
@@ -84,6 +85,10 @@ func (b *box) fillFiles(p *plan) (err error) {
 	workspace := helper.Mount{Source: job.Workspace, Target: job.Workspace, ReadOnly: job.ReadOnly, Only: job.Lanes}
 	if job.Layer != nil {
 		workspace.Kind, workspace.Upper, workspace.Work = helper.Overlay, job.Layer.Upper, job.Layer.Work
+	}
+	if around := filepath.Dir(job.Workspace); b.can.remaps && around != "/tmp" && realpath.Within("/tmp", around) {
+		// Without this, what is written beside the workspace would land in the session's /tmp, and go with it.
+		p.mounts = append(p.mounts, helper.Mount{Kind: helper.Tmpfs, Target: around, ReadOnly: true})
 	}
 	p.mounts = append(p.mounts, b.extraMounts(job)...)
 	for _, root := range job.Roots {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
@@ -25,6 +23,7 @@ const (
 var (
 	errTimeout   = errors.New("time limit")
 	errLayerFull = errors.New("layer limit")
+	errDiskFull  = errors.New("disk limit")
 	errClosed    = errors.New("the sandbox is closed")
 )
 
@@ -44,6 +43,7 @@ func (b *box) Run(ctx context.Context, job Job) (tool.Result, error) {
 func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool.Result, error) {
 	p, handed := &plan{job: job}, time.Now()
 	stdout, stderr := newOutput(b.settings.MaxOutputBytes), newOutput(b.settings.MaxOutputBytes)
+	room := newRoomGuard(b.host.StateDir)
 	var report helper.Report
 	var stopped error
 	err := errors.Join(b.fill(p), ctx.Err())
@@ -55,7 +55,13 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		if job.Layer != nil && job.Layer.MaxBytes > 0 {
 			go watchLayer(running, *job.Layer, stop)
 		}
+		if room.floor > 0 {
+			go room.watch(running, stop)
+		}
 		report, err = b.backend.run(running, p, stdout, stderr)
+		if room.spare() < 0 {
+			stop(errDiskFull)
+		}
 		stopped = context.Cause(running)
 	}
 	var notes []string
@@ -71,6 +77,9 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 	if job.Started != nil && report.Began != 0 {
 		job.Started(time.Unix(0, report.Began).Sub(handed))
 	}
+	if secret := b.secretSince(p, handed); secret != "" {
+		return tool.Result{}, fmt.Errorf("the secret file %s was written while the command ran, which may have read it; send it again", secret)
+	}
 
 	result := tool.Result{
 		ExitCode: report.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(),
@@ -79,23 +88,24 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 	if p.failed && result.ExitCode == 0 {
 		result.ExitCode = 1
 	}
-	switch {
-	case errors.Is(stopped, errTimeout):
-		result.ExitCode = ExitTimeout
-		notes = append(notes, fmt.Sprintf("killed after %s; raise security.sandbox.timeout", b.settings.Timeout))
-	case errors.Is(stopped, errLayerFull):
-		err = fmt.Errorf("killed for writing more than %s in a rehearsal; raise rehearsal.max_layer_mb", humanize.IBytes(uint64(job.Layer.MaxBytes)))
-	case stopped != nil:
-		err = stopped
-	case report.Breach != "":
-		result.ExitCode = ExitKilled
-		notes = append(notes, b.explainBreach(report.Breach, job))
-	case result.ExitCode != 0:
-		notes = append(notes, b.explainMask(p, result.Stderr+"\n"+result.Stdout)...)
+	if report.Monitored {
+		result.Withheld = b.withheld(p, report.Reaches)
+		notes = append(notes, b.explainReaches(p, report.Reaches)...)
+	} else if result.ExitCode != 0 && b.can.CutsNetwork && !job.ReadOnly {
+		result.Withheld = guessWithheld(job, result.Stderr+result.Stdout)
+		notes = append(notes, b.guessMask(p, result.Stderr+"\n"+result.Stdout)...)
 	}
-	if job.Layer != nil && err == nil && (stopped != nil || report.Breach != "") {
-		err = emptyLayer(job)
-		notes[len(notes)-1] += "; its unfinished changes were discarded"
+	kill, err := b.explainKill(job, stopped, report.Breach)
+	if kill.note != "" {
+		if job.Layer != nil {
+			err = emptyLayer(job)
+			kill.note += "; its unfinished changes were discarded"
+		}
+		if errors.Is(stopped, errDiskFull) {
+			notes = append(notes, explainReclaimed(room.reclaim(b.sessionDir(job.Session), b.cacheDir(job)))...)
+		}
+		result.ExitCode, notes = kill.exitCode, append(notes, kill.note)
+		result.Withheld = append(result.Withheld, tool.Withheld{Kind: tool.WithheldLimit, Subject: kill.setting})
 	}
 	result.Stderr = WithNotes(result.Stderr, notes)
 	return result, err

@@ -4,12 +4,13 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime"
 	"sync/atomic"
 	"syscall"
+
+	"elfbot/internal/sandbox/monitor"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,11 +38,19 @@ type supervisor struct {
 	fromSpawner chan spawned
 	// sampledCPU is the most processor time seen in a sample, in nanoseconds.
 	sampledCPU atomic.Int64
+	send       *gob.Encoder
+	receive    *gob.Decoder
+	answers    chan answer
+	// resolver is nil with the host's network, and monitor for a command that needs none.
+	resolver *monitor.Resolver
+	monitor  *monitor.Monitor
 }
 
 type spawned struct {
 	pid int
-	err error
+	// listener belongs to the filter of a monitored command.
+	listener int
+	err      error
 }
 
 func serve() error {
@@ -57,7 +66,9 @@ func serve() error {
 	}
 	control := os.NewFile(controlFD, "control")
 	send, receive := gob.NewEncoder(control), gob.NewDecoder(control)
-	s := &supervisor{toSpawner: make(chan Command), fromSpawner: make(chan spawned)}
+	s := &supervisor{
+		toSpawner: make(chan Command), fromSpawner: make(chan spawned), send: send, receive: receive, answers: make(chan answer, 1),
+	}
 	if err := errors.Join(receive.Decode(&s.setup), receive.Decode(new(Command))); err != nil {
 		return err
 	}
@@ -79,10 +90,14 @@ func serve() error {
 	}
 	hungUp := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(io.Discard, control)
+		s.receiveAnswers()
 		close(hungUp)
 	}()
-	err = send.Encode(s.supervise(pid, command, hungUp))
+	report := s.supervise(pid, command, hungUp)
+	if s.monitor != nil {
+		report.Monitored, report.Reaches = true, s.monitor.Finish()
+	}
+	err = send.Encode(report)
 	<-hungUp
 	return err
 }
@@ -109,6 +124,9 @@ func (s *supervisor) prepare() (err error) {
 			if err = raiseLoopback(); err != nil {
 				return fmt.Errorf("bring up loopback: %w", err)
 			}
+			if s.resolver, err = monitor.StartResolver(); err != nil {
+				return fmt.Errorf("start the name server: %w", err)
+			}
 		}
 	}
 	go s.spawner()
@@ -121,7 +139,12 @@ func (s *supervisor) setLimits() error {
 		if err := unix.Getrlimit(resource, &limit); err != nil {
 			return err
 		}
-		return unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit.Cur, to), Max: min(limit.Max, to)})
+		limit.Cur = min(limit.Cur, to)
+		// handOverFileLimit fixes that one.
+		if resource != unix.RLIMIT_FSIZE || s.setup.Root == "" {
+			limit.Max = min(limit.Max, to)
+		}
+		return unix.Setrlimit(resource, &limit)
 	}
 	err := lower(unix.RLIMIT_CORE, 0)
 	limits := s.setup.Limits
@@ -141,20 +164,34 @@ func (s *supervisor) setLimits() error {
 func (s *supervisor) spawner() {
 	runtime.LockOSThread()
 	s.fromSpawner <- spawned{err: restrictThread(s.setup)}
-	command := <-s.toSpawner
-	pid, err := syscall.ForkExec(command.Argv[0], command.Argv, &syscall.ProcAttr{
-		Dir: command.Dir, Env: command.Env, Files: []uintptr{0, stdoutFD, stderrFD},
-		Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	if err != nil {
-		err = fmt.Errorf("start %s in %s: %w", command.Argv[0], command.Dir, err)
-	}
-	s.fromSpawner <- spawned{pid, err}
+	s.fromSpawner <- fork(<-s.toSpawner)
 	// A child that asked for a parent-death signal gets it when this thread ends.
 	select {}
 }
 
-func (s *supervisor) start(command Command) (int, error) {
+func fork(command Command) (child spawned) {
+	if command.Monitor != nil {
+		if child.listener, child.err = installListener(); child.err != nil {
+			return child
+		}
+	}
+	child.pid, child.err = syscall.ForkExec(command.Argv[0], command.Argv, &syscall.ProcAttr{
+		Dir: command.Dir, Env: command.Env, Files: []uintptr{0, stdoutFD, stderrFD},
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if child.err != nil {
+		child.err = fmt.Errorf("start %s in %s: %w", command.Argv[0], command.Dir, child.err)
+	}
+	return child
+}
+
+func (s *supervisor) start(command Command) (pid int, err error) {
+	if command.Monitor != nil {
+		helper := monitor.Helper{Resolver: s.resolver, FileBytes: s.setup.Limits.FileBytes, IsSecret: s.isSecret}
+		if s.monitor, err = monitor.New(*command.Monitor, helper); err != nil {
+			return 0, err
+		}
+	}
 	if s.root != nil {
 		if err := s.root.mountAll(command.Mounts); err != nil {
 			return 0, err
@@ -165,7 +202,14 @@ func (s *supervisor) start(command Command) (int, error) {
 	}
 	s.toSpawner <- command
 	child := <-s.fromSpawner
-	return child.pid, child.err
+	if child.err != nil {
+		return 0, child.err
+	}
+	s.handOverFileLimit(child.pid)
+	if s.monitor != nil {
+		go s.monitor.Serve(child.listener)
+	}
+	return child.pid, nil
 }
 
 func raiseLoopback() error {

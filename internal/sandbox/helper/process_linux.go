@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"elfbot/internal/sandbox/monitor"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -51,7 +53,7 @@ func Start(setup Setup) (*Process, error) {
 	}
 	// The empty command makes both ends compile its codec ahead of the call.
 	var ready Report
-	if err = errors.Join(p.send.Encode(setup), p.send.Encode(Command{Mounts: []Mount{{}}})); err == nil {
+	if err = errors.Join(p.send.Encode(setup), p.send.Encode(Command{Mounts: []Mount{{}}, Monitor: &monitor.Plan{}})); err == nil {
 		err = p.receive.Decode(&ready)
 	}
 	if err == nil && ready.Error != "" {
@@ -112,7 +114,7 @@ func attributes(setup Setup) *syscall.SysProcAttr {
 	attr.GidMappings = identityMap(os.Getegid(), "/proc/self/gid_map")
 	attr.AmbientCaps = []uintptr{
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP,
-		unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN,
+		unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_SYS_PTRACE, unix.CAP_NET_BIND_SERVICE,
 	}
 	return attr
 }
@@ -155,8 +157,8 @@ func (p *Process) Run(ctx context.Context, command Command, stdout, stderr io.Wr
 	})
 	defer stop()
 
-	var report Report
-	if err := p.receive.Decode(&report); err != nil {
+	report, err := p.awaitReport(command)
+	if err != nil {
 		p.Close()
 		copies.Wait()
 		return Report{}, fmt.Errorf("the sandbox helper died: %w", err)
@@ -170,6 +172,17 @@ func (p *Process) Run(ctx context.Context, command Command, stdout, stderr io.Wr
 		return Report{}, errors.New(report.Error)
 	}
 	return report, nil
+}
+
+// awaitReport answers the helper's questions until the command has ended.
+func (p *Process) awaitReport(command Command) (Report, error) {
+	for {
+		var report Report
+		if err := p.receive.Decode(&report); err != nil || report.Question == "" {
+			return report, err
+		}
+		_ = p.send.Encode(answer{command.IsSecret(report.Question)}) // After a hang-up the helper needs none.
+	}
 }
 
 // drain copies with a small buffer, since most commands print little.

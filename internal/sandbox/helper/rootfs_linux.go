@@ -279,7 +279,7 @@ func newOverlay(m Mount) (int, error) {
 		dirs[i] = fmt.Sprint("/proc/self/fd/", fd)
 	}
 	return newFileSystem("overlay", safeAttributes,
-		"userxattr", "volatile", "upperdir="+dirs[0], "workdir="+dirs[1], "lowerdir="+strings.Join(dirs[2:], ":"))
+		"userxattr", "volatile", "xino=off", "upperdir="+dirs[0], "workdir="+dirs[1], "lowerdir="+strings.Join(dirs[2:], ":"))
 }
 
 func newFileSystem(kind string, attributes int, options ...string) (int, error) {

@@ -90,9 +90,16 @@ func installFilter(filter Filter) error {
 		p.refuseIf(unix.EACCES, unix.SYS_SOCKET, 0, unix.BPF_JEQ, unix.AF_UNIX)
 	}
 	p = append(p, verdict(unix.SECCOMP_RET_ALLOW))
-	code := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&code))); errno != 0 {
-		return errno
+	_, err := p.install(0)
+	return err
+}
+
+// install puts the filter on the calling thread, and returns its listener if the flags ask for one.
+func (p *program) install(flags uintptr) (int, error) {
+	code := unix.SockFprog{Len: uint16(len(*p)), Filter: &(*p)[0]}
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&code)))
+	if errno != 0 {
+		return 0, errno
 	}
-	return nil
+	return int(listener), nil
 }

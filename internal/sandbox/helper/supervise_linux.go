@@ -135,12 +135,29 @@ func sample() usage {
 	for _, p := range descendants() {
 		total.threads += p.threads
 		total.cpuSeconds += float64(p.ticks) / ticksPerSecond
-		statm, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/statm")
-		if pages := strings.Fields(string(statm)); len(pages) > 2 {
-			total.memory += int64(number(pages[1])-number(pages[2])) * int64(os.Getpagesize())
-		}
+		total.memory += memoryOf(p.pid)
 	}
 	return total
+}
+
+// memoryOf is a process's private memory, and its share of the memory that it shares and no disk backs.
+func memoryOf(pid int) int64 {
+	dir := "/proc/" + strconv.Itoa(pid)
+	status, _ := os.ReadFile(dir + "/status")
+	private := bytesAfter("RssAnon:", status)
+	if bytesAfter("RssShmem:", status) == 0 {
+		return private
+	}
+	// Working out the share walks the process's pages, so it is done only where there is one.
+	shares, _ := os.ReadFile(dir + "/smaps_rollup")
+	return private + bytesAfter("Pss_Shmem:", shares)
+}
+
+// bytesAfter reads the kilobytes that follow a label in a file of /proc.
+func bytesAfter(label string, text []byte) int64 {
+	_, rest, _ := bytes.Cut(text, []byte("\n"+label))
+	kilobytes, _, _ := bytes.Cut(rest, []byte("kB"))
+	return int64(number(string(bytes.TrimSpace(kilobytes)))) << 10
 }
 
 type process struct{ pid, threads, ticks int }

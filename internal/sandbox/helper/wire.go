@@ -6,6 +6,8 @@
 // connection to the daemon closes, however the daemon died.
 package helper
 
+import "elfbot/internal/sandbox/monitor"
+
 // Setup is what a helper prepares before it is given its command.
 type Setup struct {
 	// Root, if set, is an empty directory. The helper becomes the first process
@@ -56,7 +58,14 @@ type Command struct {
 	// Cleanup, if set, is run when the command had to be killed, to stop what
 	// is no descendant of it, such as a container.
 	Cleanup []string
+	// Monitor, if set, has the command's reaches recorded. It needs Setup.Root.
+	Monitor *monitor.Plan
+	// IsSecret answers the monitor's questions. It stays in the daemon.
+	IsSecret func(path string) bool
 }
+
+// answer is the daemon's reply to a Report with a Question.
+type answer struct{ Secret bool }
 
 // MountKind says what a Mount puts at its target.
 type MountKind uint8
@@ -124,4 +133,9 @@ type Report struct {
 	Breach     Breach
 	// Began is when the command's process started, in Unix nanoseconds.
 	Began int64
+	// Monitored is set when Reaches holds all that the command did not get.
+	Monitored bool
+	Reaches   []monitor.Reach
+	// Question, if set, is a path for Command.IsSecret. The command is then still running.
+	Question string
 }

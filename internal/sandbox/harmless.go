@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/internal/realpath"
+)
+
+// Programs reach for many things by habit, and do the same work without them.
+// The agent is not told of these.
+
+// searchers pass over a secret, or only compare it with what they know.
+var searchers = []string{"grep", "rg", "ag", "git", "git-lfs", "find", "fd", "wc", "file", "du", "ls", "mv", "rm"}
+
+// habitualInHome are read, or tried, at the start of common programs.
+const habitualInHome = `
+	.netrc .npmrc .yarnrc .yarnrc.yml .gitconfig .curlrc .wgetrc .sqliterc .inputrc .terminfo .bashrc .profile .bash_profile
+	.cache .npm .node_modules .node_libraries .pydistutils.cfg .pip .mavenrc .editorconfig .gitignore .ignore .git
+	.python_history .sqlite_history .lesshst .wget-hsts .fontconfig .fonts .fonts.conf .Xauthority
+	.config/git .config/go .config/pip .config/uv .config/pnpm .config/fontconfig .config/curlrc .config/sqlite3 .local/state`
+
+// habitualInSystem is the same for the system's directories.
+const habitualInSystem = `
+	/proc /sys /dev/tty /dev/log /dev/pts /run/systemd /run/nscd /var/run/nscd /run/dbus /var/run/dbus /run/utmp /var/run/utmp
+	/var/cache /var/lib/sss /var/lib/dbus /var/lib/dpkg /etc/gitconfig /etc/gitattributes /etc/machine-id /etc/inputrc /etc/pip.conf
+	/etc/xdg /etc/npmrc /etc/mavenrc /etc/selinux /etc/mtab /etc/fstab /etc/bash.bashrc /etc/profile /etc/profile.d /etc/default
+	/etc/ld.so.preload /etc/gnutls /etc/gcrypt /etc/wgetrc /etc/environment /etc/libnl /etc/gss /etc/krb5.conf /etc/magic.mgc`
+
+// isHabitual reports whether programs commonly look at a path outside the workspace without needing it.
+func (b *box) isHabitual(path string) bool {
+	if withinAny(strings.Fields(habitualInSystem), path) {
+		return true
+	}
+	return slices.ContainsFunc(strings.Fields(habitualInHome), func(name string) bool {
+		return realpath.Within(filepath.Join(b.host.Home, name), path)
+	})
+}
+
+// isSettings reports whether a path outside the workspace is where programs keep their settings.
+func (b *box) isSettings(path string) bool {
+	return realpath.Within("/etc", path) || strings.HasPrefix(path, b.host.Home+"/.")
+}
+
+// isOptionalWrite reports whether a program that cannot write a path goes on as if it had.
+func (b *box) isOptionalWrite(path string) bool {
+	name := filepath.Base(path)
+	switch {
+	case strings.Contains(path+"/", "/__pycache__/"), withinAny([]string{"/proc", "/sys", "/var/cache"}, path):
+		return true
+	case realpath.Within("/dev", path):
+		// Semaphores outlive a process that is killed, and hold no data.
+		return !realpath.Within("/dev/shm", path) || strings.HasPrefix(name, "sem.")
+	}
+	history := strings.HasSuffix(name, "_history") || name == ".lesshst" || name == ".wget-hsts"
+	return history && filepath.Dir(path) == b.host.Home
+}

@@ -1,0 +1,60 @@
+package helper
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"elfbot/internal/sandbox/monitor"
+)
+
+// installListener makes the calls that the monitor handles wait for it, and returns the descriptor that receives them.
+func installListener() (int, error) {
+	p := program{load(offsetNumber)}
+	for _, call := range monitor.Calls() {
+		p = append(p, unless(unix.BPF_JEQ, uint32(call), 1), verdict(unix.SECCOMP_RET_USER_NOTIF))
+	}
+	p = append(p, verdict(unix.SECCOMP_RET_ALLOW))
+	// From Linux 5.19, a signal cannot interrupt a call that the monitor has taken up.
+	listener, err := p.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) {
+		listener, err = p.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("monitor the command: %w", err)
+	}
+	return listener, nil
+}
+
+// isSecret asks the daemon. If that is gone, the command is about to be killed, and gets nothing.
+func (s *supervisor) isSecret(path string) bool {
+	if s.send.Encode(Report{Question: path}) != nil {
+		return true
+	}
+	said, open := <-s.answers
+	return said.Secret || !open
+}
+
+// receiveAnswers returns when the daemon hangs up.
+func (s *supervisor) receiveAnswers() {
+	defer close(s.answers)
+	for {
+		var said answer
+		if s.receive.Decode(&said) != nil {
+			return
+		}
+		s.answers <- said
+	}
+}
+
+// handOverFileLimit fixes the limit on a file's size for the command, and lifts
+// it for this process, which makes placeholders for files of any size.
+func (s *supervisor) handOverFileLimit(pid int) {
+	var limit unix.Rlimit
+	if s.root == nil || s.setup.Limits.FileBytes == 0 || unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) != nil {
+		return
+	}
+	_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit.Cur, Max: limit.Cur}, nil) // It may have ended already.
+	_ = unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit.Max, Max: limit.Max})
+}

@@ -1,0 +1,17 @@
+//go:build unix
+
+package sandbox
+
+import "golang.org/x/sys/unix"
+
+func mayRead(path string) bool { return unix.Access(path, unix.R_OK) == nil }
+
+func mayWrite(path string) bool { return unix.Access(path, unix.W_OK) == nil }
+
+// diskRoom returns the free and the total bytes of the file system that holds dir.
+func diskRoom(dir string) (free, total int64, err error) {
+	var stat unix.Statfs_t
+	err = unix.Statfs(dir, &stat)
+	block := int64(stat.Bsize) //nolint:unconvert // It is narrower on other systems.
+	return int64(stat.Bavail) * block, int64(stat.Blocks) * block, err
+}

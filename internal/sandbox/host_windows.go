@@ -1,0 +1,10 @@
+package sandbox
+
+import "errors"
+
+// No back end confines a command on Windows, so nothing is withheld there.
+
+func mayRead(string) bool  { return false }
+func mayWrite(string) bool { return false }
+
+func diskRoom(string) (free, total int64, err error) { return 0, 0, errors.ErrUnsupported }

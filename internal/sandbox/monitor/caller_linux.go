@@ -1,0 +1,66 @@
+package monitor
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// procPath returns a path in the caller's directory of /proc.
+func (n *notification) procPath(name string) string {
+	return "/proc/" + strconv.Itoa(int(n.pid)) + "/" + name
+}
+
+// program returns the name of the caller's executable.
+func (n *notification) program() string {
+	executable, _ := os.Readlink(n.procPath("exe"))
+	return path.Base(executable)
+}
+
+// read fills buffer from the caller's memory, and returns the part that could be read.
+func (n *notification) read(address uint64, buffer []byte) []byte {
+	local := []unix.Iovec{{Base: &buffer[0]}}
+	local[0].SetLen(len(buffer))
+	size, err := unix.ProcessVMReadv(int(n.pid), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
+	if err != nil {
+		return nil
+	}
+	return buffer[:size]
+}
+
+// text returns the string at an address of the caller's, or "" if there is none.
+func (n *notification) text(address uint64, buffer *[unix.PathMax]byte) string {
+	const usualPath = 256
+	if address == 0 {
+		return ""
+	}
+	for _, size := range []int{usualPath, len(buffer)} {
+		if text, _, ended := bytes.Cut(n.read(address, buffer[:size]), []byte{0}); ended {
+			return string(text)
+		}
+	}
+	return ""
+}
+
+// ownPath turns a path that the caller would look up from dir into one that
+// leads the monitor to the same file.
+func (n *notification) ownPath(dir int32, name string) string {
+	switch {
+	case name == "":
+		return ""
+	case name[0] != '/' && dir == unix.AT_FDCWD:
+		return n.procPath("cwd/" + name)
+	case name[0] != '/':
+		return n.procPath("fd/" + strconv.Itoa(int(dir)) + "/" + name)
+	}
+	for _, alias := range [][2]string{{"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}} {
+		if rest, found := strings.CutPrefix(name, alias[0]); found {
+			return n.procPath(alias[1] + rest)
+		}
+	}
+	return name
+}

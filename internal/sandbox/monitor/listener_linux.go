@@ -1,0 +1,80 @@
+package monitor
+
+import (
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// notification is the kernel's struct seccomp_notif: a system call that waits for a reply.
+type notification struct {
+	id     uint64
+	pid    uint32
+	_      uint32
+	number int32
+	_      uint32
+	_      uint64
+	args   [6]uint64
+}
+
+// reply says what becomes of a system call. The zero value lets it go on.
+type reply struct {
+	// errno, if set, makes the call fail.
+	errno unix.Errno
+	// answered is set once the call has been given its result.
+	answered bool
+}
+
+// listener receives the system calls that a seccomp filter holds back.
+type listener int
+
+// wakeOnSameProcessor spares each call a switch of processors. Linux has it from 6.6.
+func (l listener) wakeOnSameProcessor() {
+	_ = unix.IoctlSetInt(int(l), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+}
+
+func (l listener) ioctl(request uintptr, argument unsafe.Pointer) error {
+	for {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), request, uintptr(argument))
+		if errno == 0 {
+			return nil
+		}
+		if errno != unix.EINTR {
+			return errno
+		}
+	}
+}
+
+func (l listener) receive(call *notification) error {
+	for {
+		*call = notification{}
+		err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(call))
+		// ENOENT means that the caller was killed or interrupted meanwhile.
+		if !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+}
+
+func (l listener) send(call *notification, r reply) {
+	response := struct {
+		id    uint64
+		value int64
+		errno int32
+		flags uint32
+	}{id: call.id, errno: -int32(r.errno)}
+	if r.errno == 0 {
+		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	_ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response)) // The caller may be gone.
+}
+
+// sendFile makes a copy of fd the result of an open. Linux can from 5.14.
+func (l listener) sendFile(call *notification, fd uintptr, openFlags int) error {
+	request := struct {
+		id                               uint64
+		flags, source, target, openFlags uint32
+	}{id: call.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(fd), openFlags: uint32(openFlags & unix.O_CLOEXEC)}
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
+}

@@ -1,0 +1,52 @@
+// Package monitor watches the system calls with which a sandboxed command names
+// files and addresses. It records what the command reached for and did not get,
+// and it makes up for what an overlay cannot do by itself, such as renaming a
+// directory.
+//
+// The monitor is no barrier: the kernel reads a call's arguments again after the
+// monitor has seen them. The sandbox's mounts and namespaces confine the command.
+package monitor
+
+// Plan is what a monitor must know of a command. Its paths are absolute, with links resolved.
+type Plan struct {
+	// Trees are the workspace, which comes first, and the allowed roots.
+	Trees []string
+	// Upper, if set, is the layer over the workspace.
+	Upper string
+	// Secrets are the files and directories that the sandbox covers with blanks.
+	Secrets []string
+	// Offline is set when the command has no network.
+	Offline bool
+}
+
+// Kind says what a command reached for.
+type Kind uint8
+
+// The kinds of reach.
+const (
+	// Host is a name that was looked up, or an address on another machine.
+	Host Kind = iota + 1
+	// LocalPort is a loopback port on which the command itself did not listen.
+	LocalPort
+	// WorkspaceSocket is a Unix socket under the layer, through which no connection passes.
+	WorkspaceSocket
+	// Secret is a file of which the command got a blank, or nothing.
+	Secret
+	// Missing is a path that the sandbox lacks, and the machine may have.
+	Missing
+	// Write is a path that could not be made or changed, and Removal one that could not be removed.
+	Write
+	Removal
+	// NeedsRealFiles is a path on which the layer could not do what was asked.
+	NeedsRealFiles
+	// FileSize is a file that met the limit on size.
+	FileSize
+)
+
+// Reach is one thing that a command did not get.
+type Reach struct {
+	Kind    Kind
+	Subject string
+	// Program is the name of the program that opened a Secret.
+	Program string
+}

@@ -1,0 +1,149 @@
+package monitor
+
+import (
+	"errors"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// place is where a path leads inside the sandbox.
+type place struct {
+	// path has no links in it.
+	path   string
+	exists bool
+	// stat describes the file or, if there is none, the nearest directory above it.
+	stat unix.Statx_t
+	// parentMissing is set when not even the directory for the file exists.
+	parentMissing bool
+	mount         mount
+}
+
+// mount is what matters of the file system at a place.
+type mount struct{ readOnly, overlay, inMemory bool }
+
+func (p *place) is(fileType uint16) bool { return p.exists && p.stat.Mode&unix.S_IFMT == fileType }
+
+// isMountPoint reports whether the place can be neither removed nor replaced.
+func (p *place) isMountPoint() bool {
+	return p.exists && p.stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// fileID tells one file from all others.
+type fileID struct {
+	major, minor uint32
+	inode        uint64
+}
+
+func idOf(stat *unix.Statx_t) fileID { return fileID{stat.Dev_major, stat.Dev_minor, stat.Ino} }
+
+func nanoseconds(at unix.StatxTimestamp) int64 { return at.Sec*1e9 + int64(at.Nsec) }
+
+func statAt(dir int, name string, flags int, stat *unix.Statx_t) error {
+	return unix.Statx(dir, name, flags, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, stat)
+}
+
+func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// locator finds places. Mounts do not change while a command runs, so it asks about each once.
+type locator struct{ mounts map[uint64]mount }
+
+// Whether locate follows a link at the end of a path.
+const (
+	followLink = true
+	stopAtLink = false
+)
+
+// locate reports false for a path that the kernel would refuse to look up.
+func (l *locator) locate(name string, follow bool) (place, bool) {
+	const maxLinks = 40
+	links := maxLinks
+	return l.locateWithin(name, follow, &links)
+}
+
+func (l *locator) locateWithin(name string, follow bool, links *int) (at place, found bool) {
+	dir, base := path.Split(strings.TrimRight(name, "/"))
+	if dir == "" {
+		dir, base = "/", "."
+	}
+	parent, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) {
+		at, found = l.locateWithin(dir, followLink, links)
+		at.path, at.exists, at.parentMissing = path.Join(at.path, base), false, true
+		return at, found
+	}
+	if err != nil {
+		return at, false
+	}
+	defer unix.Close(parent)
+	dir, err = os.Readlink(descriptorPath(parent))
+	if err != nil {
+		return at, false
+	}
+	at.path = path.Join(dir, base)
+	err = statAt(parent, base, unix.AT_SYMLINK_NOFOLLOW, &at.stat)
+	at.exists = err == nil
+	if errors.Is(err, unix.ENOENT) {
+		err = statAt(parent, "", unix.AT_EMPTY_PATH, &at.stat)
+	}
+	if err != nil {
+		return at, false
+	}
+	if follow && at.is(unix.S_IFLNK) {
+		return l.followFrom(dir, at.path, links)
+	}
+	if at.exists && !at.is(unix.S_IFLNK) {
+		dir = at.path
+	}
+	at.mount = l.mountOf(at.stat.Mnt_id, dir)
+	return at, true
+}
+
+func (l *locator) followFrom(dir, link string, links *int) (place, bool) {
+	target, err := os.Readlink(link)
+	*links--
+	if err != nil || *links < 0 {
+		return place{}, false
+	}
+	if !path.IsAbs(target) {
+		target = dir + "/" + target
+	}
+	return l.locateWithin(target, followLink, links)
+}
+
+// mountOf describes the mount with the given id, on which name lies.
+func (l *locator) mountOf(id uint64, name string) mount {
+	if known, found := l.mounts[id]; found {
+		return known
+	}
+	var stat unix.Statfs_t
+	if unix.Statfs(name, &stat) != nil {
+		return mount{}
+	}
+	l.mounts[id] = mount{
+		readOnly: stat.Flags&unix.ST_RDONLY != 0,
+		overlay:  stat.Type == unix.OVERLAYFS_SUPER_MAGIC,
+		inMemory: stat.Type == unix.TMPFS_MAGIC,
+	}
+	return l.mounts[id]
+}
+
+// openExactly follows no link, so that a command cannot steer the monitor to another file.
+func openExactly(dir int, name string, flags int) (*os.File, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if flags&unix.O_CREAT != 0 {
+		how.Mode = 0o600
+	}
+	var stat unix.Statx_t
+	if statAt(dir, name, unix.AT_SYMLINK_NOFOLLOW, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFIFO {
+		return nil, unix.ENXIO // Opening it would wait for the other end.
+	}
+	fd, err := unix.Openat2(dir, name, &how)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}

@@ -1,0 +1,173 @@
+package monitor
+
+import (
+	"crypto/rand"
+	"io"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"elfbot/internal/hostfile"
+	"elfbot/internal/layermark"
+)
+
+// An overlay copies a whole file before it renames it, or changes its mode or
+// times. So a large file is first replaced by a placeholder: a file of the same
+// size with no data, which is filled only if the command opens it.
+const (
+	// smallestPlaceholder is the size below which a copy is as cheap.
+	smallestPlaceholder = 16 << 10
+	// largestFillForReading is the size above which a reader gets the workspace's own file.
+	largestFillForReading = 64 << 20
+)
+
+// makePlaceholder reports whether it has replaced a file of the workspace.
+func (l *layer) makePlaceholder(at *place) bool {
+	// Running a program opens it in a way that the monitor does not see.
+	executable := at.stat.Mode&0o111 != 0
+	if at.stat.Size < smallestPlaceholder || executable && isProgram(at.path) || l.hasCopy(at.path) {
+		return false
+	}
+	real, stat, err := l.openReal(l.relative(at.path), at.stat.Ino)
+	if err != nil {
+		return false
+	}
+	defer real.Close()
+	dir, err := openExactly(unix.AT_FDCWD, path.Dir(at.path), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	parent, draftName := int(dir.Fd()), temporaryName()
+	draft, err := openExactly(parent, draftName, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return false
+	}
+	defer draft.Close()
+
+	l.hasPlaceholders = true
+	err = l.mark(path.Join(path.Dir(at.path), draftName), layermark.Mark{
+		Kind: layermark.Placeholder, Path: l.relative(at.path), Inode: stat.Ino, Size: int64(stat.Size), Modified: nanoseconds(stat.Mtime),
+	})
+	if err == nil {
+		err = draft.Truncate(int64(stat.Size))
+	}
+	if err == nil {
+		err = copyMetadata(draft, real, &stat)
+	}
+	if err == nil {
+		err = unix.Renameat(parent, draftName, parent, path.Base(at.path))
+	}
+	if err != nil {
+		_ = unix.Unlinkat(parent, draftName, 0)
+	}
+	return err == nil
+}
+
+// isProgram reports whether the kernel could run a file, or may be able to.
+func isProgram(name string) bool {
+	head, err := readHead(name, 4)
+	return err != nil || head == "\x7fELF" || head[:2] == "#!"
+}
+
+func readHead(name string, size int) (string, error) {
+	file, err := openExactly(unix.AT_FDCWD, name, unix.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	head := make([]byte, size)
+	_, err = io.ReadFull(file, head)
+	return string(head), err
+}
+
+func temporaryName() string { return ".elfbot-" + rand.Text() }
+
+// copyMetadata gives a file the owner, attributes, mode and times of another, whose stat is given.
+func copyMetadata(to, from *os.File, stat *unix.Statx_t) error {
+	// The sandbox cannot name other users. Applying a move keeps the real file, with all of these.
+	_ = to.Chown(int(stat.Uid), int(stat.Gid))
+	if attributes, err := hostfile.Attributes(from); err == nil {
+		_ = hostfile.ChangeAttributes(to, nil, attributes)
+	}
+	if err := unix.Fchmod(int(to.Fd()), uint32(stat.Mode)&^unix.S_IFMT); err != nil {
+		return err
+	}
+	return setModified(to, nanoseconds(stat.Mtime))
+}
+
+func setModified(file *os.File, modified int64) error {
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(modified)}
+	return unix.UtimesNanoAt(unix.AT_FDCWD, descriptorPath(int(file.Fd())), times, 0)
+}
+
+func (l *layer) setMetadata(at *place, makesExecutable bool) reply {
+	if !l.hasCopy(at.path) {
+		if !makesExecutable || !isProgram(at.path) {
+			l.makePlaceholder(at)
+		}
+		return reply{}
+	}
+	l.noteEdit(at)
+	if !makesExecutable {
+		return reply{}
+	}
+	return l.openCopy(at, opening{flags: unix.O_RDWR})
+}
+
+// openCopy sees to it that a file of the layer has its data when the command gets it.
+func (l *layer) openCopy(at *place, o opening) reply {
+	if !l.hasPlaceholders || at.stat.Size < smallestPlaceholder {
+		return reply{}
+	}
+	mark, err := l.markOf(at.path)
+	if err == nil && mark.Kind != layermark.Placeholder {
+		return reply{}
+	}
+	if err == nil && o.writes() && o.program != nil && isTouch(o) {
+		return reply{errno: unix.EBUSY}
+	}
+	var answered bool
+	if err == nil {
+		answered, err = l.provideData(at, mark, o)
+	}
+	if err != nil {
+		l.record.add(NeedsRealFiles, at.path)
+		return reply{errno: unix.EIO}
+	}
+	return reply{answered: answered}
+}
+
+// provideData fills a placeholder, or answers the request with the file that it stands for.
+func (l *layer) provideData(at *place, mark layermark.Mark, o opening) (answered bool, err error) {
+	real, stat, err := l.openReal(mark.Path, mark.Inode)
+	if err != nil {
+		return false, err
+	}
+	defer real.Close()
+	if int64(stat.Size) < mark.Size {
+		return false, unix.ESTALE
+	}
+	if !o.writes() && mark.Size > largestFillForReading && o.give(real) == nil {
+		return true, nil
+	}
+	placeholder, err := openExactly(l.upper, l.relative(at.path), unix.O_WRONLY)
+	if err != nil {
+		return false, err
+	}
+	defer placeholder.Close()
+	const ownerWrite = 0o200
+	if !o.has(unix.O_TRUNC) || at.stat.Mode&ownerWrite == 0 {
+		if l.fileBytes > 0 && mark.Size > l.fileBytes {
+			return false, unix.EFBIG
+		}
+		if _, err := io.CopyN(placeholder, real, mark.Size); err != nil {
+			return false, err
+		}
+		if err := setModified(placeholder, nanoseconds(at.stat.Mtime)); err != nil {
+			return false, err
+		}
+	}
+	return false, layermark.Remove(placeholder)
+}

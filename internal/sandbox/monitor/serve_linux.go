@@ -1,0 +1,131 @@
+package monitor
+
+import (
+	"encoding/binary"
+	"os"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Monitor watches one command. It runs in the command's namespaces.
+type Monitor struct {
+	listener listener
+	record   *record
+	// mu is held while a system call is handled.
+	mu      sync.Mutex
+	files   *files
+	network *network
+	buffer  [unix.PathMax]byte
+}
+
+// Helper is what a monitor needs of the process around it.
+type Helper struct {
+	// Resolver, if set, is the command's name server.
+	Resolver *Resolver
+	// FileBytes is the largest file that the command may write; zero is no limit.
+	FileBytes int64
+	// IsSecret judges a file that appeared while the command ran.
+	IsSecret func(path string) bool
+}
+
+// New prepares a monitor. Call it while the machine's own files are still in view.
+func New(plan Plan, helper Helper) (*Monitor, error) {
+	m := &Monitor{record: newRecord()}
+	if helper.Resolver != nil {
+		m.record = helper.Resolver.record
+	}
+	var err error
+	m.files, err = newFiles(plan, helper, m.record)
+	m.network = &network{offline: plan.Offline, files: m.files, record: m.record, ports: map[uint16]portUse{}}
+	return m, err
+}
+
+// Serve handles the command's system calls for as long as this process lives.
+// Call it once the sandbox's files are in view, with the listener of a seccomp
+// filter that holds back Calls.
+func (m *Monitor) Serve(filter int) {
+	m.listener = listener(filter)
+	// A thread of its own is woken directly, with no turn through the scheduler.
+	runtime.LockOSThread()
+	m.listener.wakeOnSameProcessor()
+	m.mu.Lock()
+	m.files.findBlanks()
+	m.mu.Unlock()
+	var call notification
+	for m.listener.receive(&call) == nil {
+		m.mu.Lock()
+		r := m.handle(&call)
+		m.mu.Unlock()
+		if !r.answered {
+			m.listener.send(&call, r)
+		}
+	}
+	// Without its listener, the filter makes each call fail rather than wait for ever.
+	_ = unix.Close(int(m.listener))
+}
+
+// Finish returns what the command did not get. Call it once the command and all its descendants have ended.
+func (m *Monitor) Finish() []Reach {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.files.finish()
+	m.network.finish()
+	return m.record.all()
+}
+
+func (m *Monitor) handle(call *notification) reply {
+	sig := signatures[call.number]
+	switch sig.action {
+	case connects:
+		m.network.connect(call)
+		return reply{}
+	case binds:
+		m.network.bind(call)
+		return reply{}
+	}
+	name := m.path(call, sig.subject)
+	if name == "" {
+		return reply{}
+	}
+	switch sig.action {
+	case opens:
+		return m.open(call, name, int(int32(call.args[sig.value])))
+	case opensWithStruct:
+		if flags := call.read(call.args[sig.value], m.buffer[:8]); len(flags) == 8 {
+			return m.open(call, name, int(binary.NativeEndian.Uint64(flags)))
+		}
+	case empties:
+		return m.open(call, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC)
+	case truncates:
+		return m.open(call, name, unix.O_WRONLY)
+	case creates:
+		m.files.create(name)
+	case removes:
+		m.files.remove(name)
+	case renames:
+		m.files.rename(name, m.path(call, sig.target))
+	case setsMode:
+		const executeBits = 0o111
+		return m.files.setMetadata(name, call.args[sig.value]&executeBits != 0)
+	case setsTimes:
+		return m.files.setMetadata(name, false)
+	}
+	return reply{}
+}
+
+func (m *Monitor) path(call *notification, at operand) string {
+	dir := int32(unix.AT_FDCWD)
+	if at.dir != noDir {
+		dir = int32(call.args[at.dir])
+	}
+	return call.ownPath(dir, call.text(call.args[at.path], &m.buffer))
+}
+
+func (m *Monitor) open(call *notification, name string, flags int) reply {
+	return m.files.open(opening{
+		name: name, flags: flags, program: call.program,
+		give: func(file *os.File) error { return m.listener.sendFile(call, file.Fd(), flags) },
+	})
+}
