@@ -182,7 +182,8 @@ func TestAPathProtectedAfterTheQuestionDefeatsALateYes(t *testing.T) {
 func TestWhereALayerWillNotDoTheAgentIsToldToAskForADirectRun(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Channel: `autonomy.level = "full"`, Files: map[string]string{"old/a": "a"}})
-	rename := tool.Args{Command: `python3 -c "import os; os.rename('old', 'new')"`}
+	// A process that works in a directory cannot follow it in a rehearsal.
+	rename := tool.Args{Command: `cd old; python3 -c "import os; os.rename('../old', '../new')"`}
 	testbed.Contains(t, bot.Do(client.NewRequest(tool.Bash, rename), tool.Done).Hint, `"direct": true`)
 	rename.Direct = true
 	bot.Approve(client.NewRequest(tool.Bash, rename), testbed.Always)
