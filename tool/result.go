@@ -15,8 +15,8 @@ type Result struct {
 	Truncated bool   `json:"truncated"`
 	// Dropped is set when the output is no longer kept. Stderr then says so.
 	Dropped bool `json:"dropped,omitempty"`
-	// Withheld lists what the command reached for and did not get.
-	Withheld []Withheld `json:"withheld,omitempty"`
+	// Withheld lists what the command reached for and did not get. As a pointer, it leaves results comparable.
+	Withheld *WithheldList `json:"withheld,omitempty"`
 	// Sandbox names the back end that confined the call.
 	Sandbox    string  `json:"sandbox"`
 	CPUSeconds float64 `json:"cpu_seconds,omitempty"`

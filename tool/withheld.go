@@ -1,10 +1,31 @@
 package tool
 
+import "slices"
+
 // Withheld is something that a command reached for and did not get from the sandbox.
 type Withheld struct {
 	Kind WithheldKind `json:"kind"`
 	// Subject is the host, the address, the path, or the setting that holds the limit.
 	Subject string `json:"subject"`
+}
+
+// WithheldList is all that one command did not get.
+type WithheldList []Withheld
+
+// All is empty for a nil list.
+func (l *WithheldList) All() []Withheld {
+	if l == nil {
+		return nil
+	}
+	return *l
+}
+
+// Withhold adds to the result's list.
+func (r *Result) Withhold(more ...Withheld) {
+	if len(more) > 0 {
+		all := WithheldList(slices.Concat(r.Withheld.All(), more))
+		r.Withheld = &all
+	}
 }
 
 // WithheldKind says what was withheld.

@@ -14,11 +14,11 @@ import (
 func (t *trip) dropIfSpoiled(layer string, report rehearsal.Report) bool {
 	result := t.record.Result
 	for _, path := range report.NeedRealFiles {
-		result.Withheld = append(result.Withheld, tool.Withheld{Kind: tool.WithheldRealFiles, Subject: path})
+		result.Withhold(tool.Withheld{Kind: tool.WithheldRealFiles, Subject: path})
 	}
 	var spoilers []string
 	var triedToWrite bool
-	for _, one := range result.Withheld {
+	for _, one := range result.Withheld.All() {
 		// The report says which copies were left out, and nothing else holds their blanks.
 		if one.Kind == tool.WithheldSettings || one.Kind == tool.WithheldSecretCopy && report.LeftOutSecrets {
 			continue
@@ -52,7 +52,7 @@ func (r *Record) Hints() (hints []tool.Decision) {
 	}
 	for _, kind := range tool.WithheldKinds {
 		var subjects []string
-		for _, one := range r.Result.Withheld {
+		for _, one := range r.Result.Withheld.All() {
 			if one.Kind == kind && !slices.Contains(subjects, one.Subject) {
 				subjects = append(subjects, one.Subject)
 			}

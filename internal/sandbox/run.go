@@ -89,10 +89,10 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		result.ExitCode = 1
 	}
 	if report.Monitored {
-		result.Withheld = b.withheld(p, report.Reaches)
+		result.Withhold(b.withheld(p, report.Reaches)...)
 		notes = append(notes, b.explainReaches(p, report.Reaches)...)
 	} else if result.ExitCode != 0 && b.can.CutsNetwork && !job.ReadOnly {
-		result.Withheld = guessWithheld(job, result.Stderr+result.Stdout)
+		result.Withhold(guessWithheld(job, result.Stderr+result.Stdout)...)
 		notes = append(notes, b.guessMask(p, result.Stderr+"\n"+result.Stdout)...)
 	}
 	kill, err := b.explainKill(job, stopped, report.Breach)
@@ -105,7 +105,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 			notes = append(notes, explainReclaimed(room.reclaim(b.sessionDir(job.Session), b.cacheDir(job)))...)
 		}
 		result.ExitCode, notes = kill.exitCode, append(notes, kill.note)
-		result.Withheld = append(result.Withheld, tool.Withheld{Kind: tool.WithheldLimit, Subject: kill.setting})
+		result.Withhold(tool.Withheld{Kind: tool.WithheldLimit, Subject: kill.setting})
 	}
 	result.Stderr = WithNotes(result.Stderr, notes)
 	return result, err
