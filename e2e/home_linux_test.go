@@ -78,3 +78,28 @@ func TestProgramsOnThePathAreFoundAndNothingBesideThem(t *testing.T) {
 	bot.Write("script.sh", "planted; cat ~/bin/notes; grep -r canary ~")
 	testbed.Lacks(t, bot.Finish(client.Bash("bash script.sh")).Result.Stdout, "canary")
 }
+
+func TestTheUsersToolSettingsHoldWithoutTheirCredentials(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/npm")
+	const certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+	bot := testbed.New(t, testbed.Options{Ordinary: true, Files: map[string]string{
+		"dotfiles/npmrc":             "registry=https://ada:canary@example.org/\ncafile=~/ca.pem\n//example.org/:_authToken=canary\n",
+		"../home/ca.pem":             certificate + "-----BEGIN PRIVATE KEY-----\ncanaryAA\n-----END PRIVATE KEY-----\n",
+		"../home/.ssh/id_rsa":        "canary\n",
+		"../home/.m2/settings.xml":   "<settings><servers><server><password>canary</password></server></servers></settings>",
+		"../home/.cargo/credentials": "canary\n", "../home/wheels/a.whl": "wheel\n", "../home/mixed/notes": "canary\n",
+	}})
+	bot.MustBare(`ln -s "$PWD/dotfiles/npmrc" ~/.npmrc; ln -s ~/.ssh/id_rsa dotfiles/yarnrc; ln -s "$PWD/dotfiles/yarnrc" ~/.yarnrc`)
+	bot.Env = []string{
+		"PIP_INDEX_URL=https://ada:canary@example.org/simple", "CARGO_REGISTRY_TOKEN=canary", "npm_config__auth=canary",
+		"PIP_FIND_LINKS=" + bot.Home + "/wheels " + bot.Home + "/mixed",
+	}
+	bot.Start()
+	testbed.Contains(t, script(bot, "npm config get registry; cat ~/ca.pem ~/wheels/*; echo $PIP_INDEX_URL; echo track $DO_NOT_TRACK").Stdout,
+		"https://example.org/\n", certificate, "wheel\n", "https://example.org/simple\n", "track 1")
+	bot.MustBare("echo save-prefix=later >>~/.npmrc")
+	testbed.Contains(t, script(bot, "npm config get save-prefix").Stdout, "later")
+	bot.Write("script.sh", "env; grep -R canary ~")
+	testbed.Lacks(t, bot.Finish(direct("bash script.sh")).Result.Stdout, "canary", "DO_NOT_TRACK")
+}

@@ -56,3 +56,9 @@ func isOpaque(dir string) bool {
 }
 
 func markOpaque(dir string) error { return unix.Lsetxattr(dir, opaqueMark, []byte("y"), 0) }
+
+// onOneFileSystem is also true if either path is missing.
+func onOneFileSystem(a, b string) bool {
+	var first, second unix.Stat_t
+	return unix.Stat(a, &first) != nil || unix.Stat(b, &second) != nil || first.Dev == second.Dev
+}

@@ -9,3 +9,5 @@ func markCopiedUp(string) {}
 func isOpaque(string) bool { return false }
 
 func markOpaque(string) error { return errOtherSystem }
+
+func onOneFileSystem(string, string) bool { return true }

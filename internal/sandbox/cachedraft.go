@@ -74,7 +74,7 @@ func (b *box) finishCaches(p *plan) (notes []string) {
 			continue
 		}
 		written = true
-		switch where := b.userSetup().where; m.Target {
+		switch where := p.setup.where; m.Target {
 		case where["MAVEN_REPOSITORY"]:
 			notes = append(notes, b.refuseMavenInstall(p, m.Upper, ".")...)
 		case p.home.linked:

@@ -77,6 +77,7 @@ func lastOfEach(env []string) (kept []string) {
 
 func (b *box) fillEnvironment(p *plan) error {
 	job := p.job
+	p.setup = b.userSetup(job.Workspace)
 	tmp := b.sessionTmp(job.Session)
 	if err := os.MkdirAll(tmp, 0o700); err != nil {
 		return err
@@ -87,7 +88,7 @@ func (b *box) fillEnvironment(p *plan) error {
 	}, passed(strings.Fields(harmlessEnv))...)
 	if !b.can.ownPrograms {
 		p.env = append(p.env, "PATH=/usr/local/bin:/usr/bin:/bin", "SHELL="+b.bash)
-		p.env = slices.Concat(p.env, passed(strings.Fields(programEnv)), b.userSetup().env)
+		p.env = slices.Concat(p.env, passed(strings.Fields(programEnv)), p.setup.env)
 	}
 	if b.can.CutsNetwork && !job.Network {
 		p.env = append(p.env, strings.Fields(offlineEnv)...)
@@ -119,7 +120,7 @@ func (b *box) fillEnvironment(p *plan) error {
 func (b *box) fillHome(p *plan) (err error) {
 	if b.can.Rehearses {
 		p.after = append(p.after, b.useCache(b.layeredCacheDir(p.job)), func() []string { return b.finishCaches(p) })
-		where := b.userSetup().where
+		where := p.setup.where
 		// No hard link can lead from a cache to the workspace, and uv would warn of that.
 		p.env = append(p.env, "XDG_CACHE_HOME="+where["XDG_CACHE_HOME"], "UV_LINK_MODE=copy", "pnpm_config_store_dir="+where["npm_config_store_dir"])
 	} else if err := b.redirectCaches(p); err != nil {

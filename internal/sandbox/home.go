@@ -42,7 +42,7 @@ type homeBuilder struct {
 
 // homeFor returns the home of a plan whose other mounts are known. Most calls get that of the call before.
 func (b *box) homeFor(p *plan) (*home, error) {
-	h := &homeBuilder{box: b, setup: b.userSetup(), job: p.job, skeletons: map[string][]skeletonEntry{}}
+	h := &homeBuilder{box: b, setup: p.setup, job: p.job, skeletons: map[string][]skeletonEntry{}}
 	for _, m := range p.mounts {
 		if !m.Mask && m.Source == m.Target && m.Target != "/tmp" {
 			h.granted = append(h.granted, helper.Mount{Target: m.Target, ReadOnly: m.ReadOnly})
@@ -150,7 +150,7 @@ func (h *homeBuilder) addPlaces() {
 		shown := p.users != "" && (p.kind == downloads || p.kind == builds && h.job.Lanes == nil || granted)
 		switch {
 		case above.Kind == helper.Overlay && (p.users == "" || shown == showsUsers[above.Target]):
-		case p.users == "" && p.path != cacheHome:
+		case p.users == "" && !p.alwaysMounted:
 			missing = append(missing, p)
 		case h.canMountAt(p.path):
 			showsUsers[p.path] = shown
@@ -163,7 +163,8 @@ func (h *homeBuilder) addPlaces() {
 		h.addOverlay(place{path: cacheInside}, false)
 	}
 	for _, p := range missing {
-		if h.canMountAt(p.path) {
+		holdsMounts := slices.ContainsFunc(h.home.mounts, func(m helper.Mount) bool { return realpath.Within(p.path, m.Target) })
+		if h.canMountAt(p.path) && !holdsMounts {
 			h.addLink(p)
 		}
 	}

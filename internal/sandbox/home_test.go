@@ -122,3 +122,17 @@ func TestConfiguredPathsOverTheCaches(t *testing.T) {
 	w.holds(w.home+"/.cache/new", "real")
 	w.holds(w.home+"/.m2/repository/new", absent)
 }
+
+func TestPnpmKeepsItsStoreOnAnotherFileSystem(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sandbox.Native, nil)
+	disk, err := os.MkdirTemp("/dev/shm", "elfbot")
+	must(t, err)
+	defer os.RemoveAll(disk)
+	w.write(disk+"/.pnpm-store/package", "package")
+	w.write(disk+"/project/file", "")
+	job := w.job("store=$(sed -n s/^store-dir=//p ~/.config/pnpm/rc); echo $store; touch $store/new && cat $store/package")
+	job.Workspace, job.Dir = disk+"/project", ""
+	w.prints(job, disk+"/.pnpm-store\npackage")
+	w.holds(disk+"/.pnpm-store/new", absent)
+}

@@ -35,7 +35,7 @@ func (b *box) refuseMavenInstall(p *plan, cache, name string) (notes []string) {
 	for _, dir := range outermost(artifacts) {
 		_ = written.RemoveAll(dir)
 		p.failed = true
-		notes = append(notes, filepath.Join(b.userSetup().where["MAVEN_REPOSITORY"], dir)+
+		notes = append(notes, filepath.Join(p.setup.where["MAVEN_REPOSITORY"], dir)+
 			" was not installed: commands only read your Maven repository. Use `mvn verify`, with `-pl MODULE -am` for one module, "+
 			"or ask a person to add the repository to security.sandbox.read_write_paths")
 	}

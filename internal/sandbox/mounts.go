@@ -35,7 +35,7 @@ func (b *box) staticMounts() []helper.Mount {
 }
 
 func (b *box) installedOutsideHome() []string {
-	paths := slices.Concat(b.userSetup().readable, b.programs.get(b.findPrograms).paths)
+	paths := slices.Concat(b.userSetup("").readable, b.programs.get(b.findPrograms).paths)
 	return outermost(slices.DeleteFunc(paths, func(path string) bool { return realpath.Within(b.host.Home, path) }))
 }
 

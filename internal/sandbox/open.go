@@ -129,7 +129,7 @@ type box struct {
 	projects    projects
 	orphans     orphans
 	caches      caches
-	setup       memo[userSetup]
+	setups      *lru.Cache[string, *memo[userSetup]]
 	programs    memo[pathPrograms]
 	homes       *lru.Cache[homeKey, *home]
 	gitUsers    *lru.Cache[string, *gitbridge.User]
@@ -203,6 +203,7 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 	// A probe beside a daemon must not remove a cache that the daemon is using.
 	b.caches.trimmed = time.Now()
 	b.gitUsers, _ = lru.New[string, *gitbridge.User](maxIndexes)
+	b.setups, _ = lru.New[string, *memo[userSetup]](maxIndexes)
 	b.homes, _ = lru.New[homeKey, *home](maxIndexes)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil

@@ -101,7 +101,11 @@ var places = map[placeKind]string{
 		$HOME/.ivy2/cache $HOME/.sbt/boot $XDG_CACHE_HOME/coursier $HOME/.nuget/packages $XDG_CACHE_HOME/composer`,
 	builds: `$GOCACHE $CCACHE_DIR $XDG_CACHE_HOME/sccache $GRADLE_USER_HOME/caches/build-cache-1`,
 	toolState: `$XDG_CACHE_HOME $npm_config_cache/_logs $XDG_STATE_HOME/pnpm $XDG_CONFIG_HOME/configstore $GRADLE_USER_HOME
-		$HOME/.ipython $XDG_DATA_HOME/jupyter/runtime $XDG_DATA_HOME/virtualenv $HOME/.bundle/cache
+		$HOME/.yarn $HOME/.ipython $XDG_DATA_HOME/jupyter/runtime $XDG_DATA_HOME/virtualenv $HOME/.bundle/cache
 		$HOME/.java/fonts $HOME/.kotlin $XDG_DATA_HOME/kotlin`,
 	stateFile: `$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate $CARGO_HOME/.global-cache`,
 }
+
+// recordedPlaces lists, by program, the places whose real path it writes into a project. Where the
+// program is installed, these are never links.
+var recordedPlaces = map[string]string{"cargo": "$CARGO_HOME/registry $CARGO_HOME/git", "yarn": "$HOME/.yarn"}

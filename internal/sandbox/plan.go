@@ -32,6 +32,7 @@ type plan struct {
 	env  []string
 	// mounts are those of this job alone, without the static ones.
 	mounts []helper.Mount
+	setup  *userSetup
 	// home is nil on a back end that does not hold files, and draft until the back end has mounted the home.
 	home  *home
 	draft *cacheDraft

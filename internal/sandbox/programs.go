@@ -4,11 +4,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"elfbot/internal/hostfile"
-	"elfbot/internal/realpath"
 )
 
 // installedParts are what a program in PREFIX/bin needs of PREFIX. Its etc and var may hold passwords.
@@ -36,26 +34,6 @@ func (b *box) findPrograms(in inputs) *pathPrograms {
 	return found
 }
 
-// mayShow reports whether a path that the user's settings name can be shown to every command.
-// One in a project cannot, because a command could turn it into a link to anything.
-func (b *box) mayShow(path string) bool {
-	if !filepath.IsAbs(path) {
-		return false
-	}
-	for _, spelling := range []string{path, resolve(path)} {
-		tooWide := slices.ContainsFunc([]string{b.host.Home, resolve(b.host.Home), "/tmp", "/var/tmp"}, func(dir string) bool {
-			return realpath.Within(spelling, dir)
-		})
-		inProject := slices.ContainsFunc(b.host.Projects, func(project string) bool {
-			return realpath.Within(project, spelling) && !realpath.Within(project, b.host.Home)
-		})
-		if tooWide || inProject || withinAny(b.hidden, spelling) {
-			return false
-		}
-	}
-	return true
-}
-
 func (p *pathPrograms) add(path string) {
 	if !withinAny(p.system, path) && hostfile.Exists(path) && p.box.mayShow(path) {
 		p.paths = append(p.paths, path)
@@ -72,7 +50,7 @@ func (p *pathPrograms) addDirectory(dir string) {
 	inSystem, programs := withinAny(p.system, dir), 0
 	for _, entry := range entries {
 		path, isLink := filepath.Join(dir, entry.Name()), entry.Type() == fs.ModeSymlink
-		if inSystem && !isLink || !isProgram(path) {
+		if inSystem && !isLink || !isProgram(path) || isLink && !p.box.mayShow(path) {
 			continue
 		}
 		programs++
@@ -92,17 +70,8 @@ func isProgram(path string) bool {
 
 // addLinked adds each step from a link to its program, and what that is installed with.
 func (p *pathPrograms) addLinked(link string) {
-	const mostSteps = 40
-	for range mostSteps {
-		next, err := os.Readlink(link)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(next) {
-			next = filepath.Join(filepath.Dir(link), next)
-		}
-		link = filepath.Clean(next)
-		p.add(link)
+	for _, step := range stepsTo(link) {
+		p.add(step)
 	}
 	program := resolve(link)
 	if withinAny(p.system, program) || !p.box.mayShow(program) {

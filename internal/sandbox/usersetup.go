@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,13 +35,40 @@ type place struct {
 	// users is the real path of the user's own directory, if they have one. Its inode tells when it was replaced.
 	users string
 	inode uint64
+	// alwaysMounted is set if a link will not do, even while the user has no such directory.
+	alwaysMounted bool
 }
 
-func (b *box) userSetup() *userSetup { return b.setup.get(b.loadUserSetup) }
+// userSetup returns the set-up that holds in a workspace, or for "" outside any.
+func (b *box) userSetup(workspace string) *userSetup {
+	store := pnpmStoreBeside(workspace, b.host.Home)
+	setup, found := b.setups.Get(store)
+	if !found {
+		setup = new(memo[userSetup])
+		b.setups.Add(store, setup)
+	}
+	return setup.get(func(in inputs) *userSetup { return b.loadUserSetup(store, in) })
+}
 
-func (b *box) loadUserSetup(in inputs) *userSetup {
+// pnpmStoreBeside returns the store that pnpm has made for a workspace on another file system than the home, or "".
+func pnpmStoreBeside(workspace, home string) string {
+	if workspace == "" || onOneFileSystem(workspace, home) {
+		return ""
+	}
+	for dir := workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if store := filepath.Join(dir, ".pnpm-store"); isReal(store) {
+			return store
+		}
+	}
+	return ""
+}
+
+func (b *box) loadUserSetup(pnpmStore string, in inputs) *userSetup {
 	s := &userSetup{where: map[string]string{"HOME": b.host.Home}, env: toolEnvironment(), copies: map[string]string{}}
 	for _, location := range locations {
+		if location.file == pnpmSettings && pnpmStore != "" {
+			location.fallback = pnpmStore
+		}
 		s.where[location.name] = s.locate(location, in)
 	}
 	files := s.readSettings(in)
@@ -55,7 +83,7 @@ func (b *box) loadUserSetup(in inputs) *userSetup {
 	}
 	for path, text := range files {
 		clean := b.state("settings", digest(text))
-		if !b.mayShow(path) {
+		if !b.mayCopy(path) {
 			continue
 		}
 		s.copies[path] = clean
@@ -169,9 +197,15 @@ func (s *userSetup) packageDirectories(settings string, in inputs) (dirs []strin
 }
 
 func (b *box) findPlaces(s *userSetup, in inputs) (found []place) {
+	alwaysMounted := []string{"$XDG_CACHE_HOME"}
+	for program, paths := range recordedPlaces {
+		if _, err := exec.LookPath(program); err == nil {
+			alwaysMounted = append(alwaysMounted, strings.Fields(paths)...)
+		}
+	}
 	for kind, paths := range places {
 		for _, path := range strings.Fields(paths) {
-			p := place{path: s.expand(path), kind: kind}
+			p := place{path: s.expand(path), kind: kind, alwaysMounted: slices.Contains(alwaysMounted, path)}
 			if !b.mayShow(p.path) {
 				continue
 			}

@@ -34,12 +34,16 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
+// Racing reports whether the tests run under the race detector.
+func Racing() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func build(dir string) error {
 	args := []string{"build", "-o", dir}
-	info, _ := debug.ReadBuildInfo()
-	racing := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	cgo := "CGO_ENABLED=0" // as it is installed and released
-	if racing {
+	if Racing() {
 		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
 	command := exec.Command("go", append(args, "elfbot/cmd/...")...)

@@ -31,8 +31,8 @@ func ordinaryUser(t testing.TB) *syscall.Credential {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
 
-// ordinaryPath holds the system's programs and Go. Root's own PATH leads to places that others cannot enter.
-func ordinaryPath() string {
+// OrdinaryPath holds the system's programs and Go. Root's own PATH leads to places that others cannot enter.
+func OrdinaryPath() string {
 	goProgram, _ := exec.LookPath("go")
 	return "/usr/bin:/bin:" + filepath.Dir(goProgram)
 }
@@ -64,7 +64,7 @@ func (b *Bot) ownWithParents(path string) {
 func (b *Bot) Program(name string, args ...string) *exec.Cmd {
 	path := os.Getenv("PATH")
 	if b.Ordinary {
-		path = ordinaryPath()
+		path = OrdinaryPath()
 	}
 	command := exec.Command(name, args...)
 	command.Dir = b.Workspace
