@@ -125,7 +125,7 @@ func (s *Service) decide(ctx context.Context, request Request, h host, e *event,
 			}
 		}
 		return Answer{Allow: true, Reason: "elfbot: " + record.Explain(), Changes: used.pinned}, nil
-	case record.Status == tool.Done, detached && !record.Status.Final():
+	case record.Status == tool.Done, record.Status == tool.Failed && record.Result != nil, detached && !record.Status.Final():
 		command := collector(request, &record)
 		if used.dirAssumed {
 			command = ranIn(call.Call.Cwd, command)

@@ -86,8 +86,37 @@ func TestConcurrentTestRunsShareCaches(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	if got := r.host("find . -type f | wc -l"); got != "10\n" {
-		t.Errorf("%s files", got)
+	if got := r.host("find . -type f | wc -l; grep -c run test.log"); got != "10\n6\n" {
+		t.Errorf("files and logged runs: %q", got)
+	}
+}
+
+func TestCompiledOutputReplacesThatOfAnotherBuild(t *testing.T) {
+	r := newRig(t)
+	r.host("echo target >.gitignore; mkdir target; touch target/CACHEDIR.TAG; echo 0 >target/app; echo 0 >target/gone")
+	layer := r.run("echo mine | tee target/app target/new; rm target/gone")
+	r.host("echo theirs | tee target/app target/new target/gone")
+	id, _ := r.measure(layer)
+	must(t, r.Apply(id))
+	if got := r.host("cat target/*"); got != "mine\nmine\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnAppendFollowsOthersAndIsUndoneAlone(t *testing.T) {
+	for _, setup := range []string{"echo 0 >f", "true"} {
+		r := newRig(t)
+		r.host(setup)
+		id, _ := r.rehearse("echo mine >>f")
+		theirs := r.host("echo theirs >>f; cat f")
+		must(t, r.Apply(id))
+		if got := r.host("cat f"); got != theirs+"mine\n" {
+			t.Errorf("%s: got %q", setup, got)
+		}
+		r.undo(id)
+		if got := r.host("cat f"); got != theirs {
+			t.Errorf("%s: the undo left %q", setup, got)
+		}
 	}
 }
 

@@ -16,9 +16,10 @@ import (
 
 const (
 	victimArgument = "victim"
-	crashSetup     = "mkdir -p old/sub ro; echo 1 >old/sub/f; echo 2 >edit; echo 3 >swap; echo 4 >mode; chmod 555 ro"
+	crashSetup     = "mkdir -p old/sub ro; echo 1 >old/sub/f; echo 2 >edit; echo 3 >swap; echo 4 >mode; chmod 555 ro; " +
+		"mkdir from; seq 9000 >from/large; echo 8 >from/small; echo a long line >short; ln short twin; echo 9 >log"
 	crashScript    = `rm -r old swap; ln -s edit old; mkdir swap; echo 5 >swap/f; echo 6 >>edit; chmod 600 mode
-		chmod u+w ro; echo 7 >ro/z; chmod u-w ro`
+		chmod u+w ro; echo 7 >ro/z; chmod u-w ro; mv from to; echo 10 >short; mv log log.1; echo 11 >log`
 )
 
 // runVictim is a daemon that gets SIGKILL at a given step.
@@ -140,4 +141,22 @@ func TestKillAtEachStepOfRollingBack(t *testing.T) {
 		expectConflict(r.t, r.Apply(id), "ro/z")
 		return killed
 	})
+}
+
+func TestAFileThatACrashLeftHalfWrittenIsFinishedButAnEditIsNot(t *testing.T) {
+	for _, edited := range []bool{false, true} {
+		r := newRig(t)
+		r.host("echo a long old line >f")
+		id, _ := r.stage("f", "new\n")
+		must(t, r.Keep(id))
+		r.crash("apply", id, 1000, "content written")
+		want := "new\n"
+		if edited {
+			want = r.host("echo by a person | tee f")
+		}
+		r.restart(id)
+		if got := r.host("cat f; ls -A"); got != want+"f\n" || r.Applied(id) == edited {
+			t.Errorf("edited: %v, applied: %v, left %q", edited, r.Applied(id), got)
+		}
+	}
 }

@@ -24,7 +24,7 @@ func (x *transaction) mayRewrite(c *change, current state) bool {
 		return true
 	}
 	// Without the old content, a write that a crash cut short could not be told from someone's edit.
-	recoverable := c.Saved || x.forward != nil || c.Edited && c.Class == tool.ClassNone
+	recoverable := c.Saved || c.Edited && c.Class == tool.ClassNone
 	return recoverable && current.Links <= 1 && c.After.Group == 0
 }
 

@@ -46,12 +46,8 @@ func (b *box) isSettings(path string) bool {
 // isOptionalWrite reports whether a program that cannot write a path goes on as if it had.
 func (b *box) isOptionalWrite(path string) bool {
 	name := filepath.Base(path)
-	switch {
-	case strings.Contains(path+"/", "/__pycache__/"), withinAny([]string{"/proc", "/sys", "/var/cache"}, path):
+	if strings.Contains(path+"/", "/__pycache__/") || withinAny([]string{"/proc", "/sys", "/dev", "/var/cache"}, path) {
 		return true
-	case realpath.Within("/dev", path):
-		// Semaphores outlive a process that is killed, and hold no data.
-		return !realpath.Within("/dev/shm", path) || strings.HasPrefix(name, "sem.")
 	}
 	history := strings.HasSuffix(name, "_history") || name == ".lesshst" || name == ".wget-hsts"
 	return history && filepath.Dir(path) == b.host.Home

@@ -198,11 +198,6 @@ func (f *files) finish() {
 		f.layer.finish()
 	}
 	f.findFullFiles()
-	// Shared memory goes with the sandbox. Programs remove what they only meant to borrow.
-	left, _ := os.ReadDir("/dev/shm")
-	for _, entry := range left {
-		f.record.add(Write, "/dev/shm/"+entry.Name())
-	}
 }
 
 // findFullFiles records the files that grew to the limit, where the kernel stopped their writer.

@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// startUnattended runs the daemon as an ordinary user, and asks nobody.
+func startUnattended(t *testing.T, files map[string]string) *testbed.Bot {
+	return testbed.Start(t, testbed.Options{Ordinary: true, Channel: `autonomy.level = "full"`, Files: files})
+}
+
+// runCleanly runs a command that must succeed with nothing withheld, and returns its output.
+func runCleanly(t *testing.T, bot *testbed.Bot, command string) string {
+	t.Helper()
+	call := bot.Do(client.Bash(command), tool.Done)
+	if call.Result.ExitCode != 0 || call.Result.Stderr != "" || call.Hint != "" {
+		t.Fatalf("%s: %+v %s", command, call.Result, call.Hint)
+	}
+	return call.Result.Stdout
+}
+
+func mustUndo(t *testing.T, bot *testbed.Bot) {
+	t.Helper()
+	if output := bot.CLI("undo"); output.Status != 0 {
+		t.Fatalf("undo: %+v", output)
+	}
+}
+
+func TestARenamedDirectoryKeepsItsFilesAndItsPrograms(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("large\n", 10_000)
+	bot := startUnattended(t, map[string]string{"old/a": "a\n", "old/sub/large": large, "old/sub/edited": large, "old/.env": "KEY=canary\n"})
+	bot.MustBare("mkdir old/empty; ln -s sub/large old/link; chmod 750 old/sub")
+	const identities = "stat -c '%i %a' . a sub sub/large .env"
+	before := bot.MustBare("cd old; " + identities)
+	server := startLiveProgram(t, bot)
+	server.do("import os; os.chdir('old/sub')")
+
+	runCleanly(t, bot, `python3 -c "import os; os.rename('old', 'new')"`)
+	expectSame(t, "the renamed files", bot.MustBare("test ! -e old; cd new; test -d empty; "+identities), before)
+	server.do("assert os.getcwd().endswith('new/sub')")
+	mustUndo(t, bot)
+	expectSame(t, "the files after an undo", bot.MustBare("test ! -e new; cd old; "+identities), before)
+	expectSame(t, "the secret", bot.Read("old/.env"), "KEY=canary\n")
+
+	const script = "mv old new; wc -l < new/link; echo more >> new/sub/edited; tail -2 new/sub/edited"
+	expectSame(t, "reading after a move", runCleanly(t, bot, script), "10000\nlarge\nmore\n")
+	expectSame(t, "the edited file", bot.Read("new/sub/edited"), large+"more\n")
+	expectSame(t, "the file that was read", bot.Read("new/sub/large"), large)
+}
+
+func TestAHugeFileIsMovedAndTouchedWithoutACopy(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, nil)
+	bot.MustBare("mkdir data; echo start > data/huge; truncate -s 5G data/huge; touch -d @1000 data/huge")
+	inode := bot.MustBare("stat -c %i data/huge")
+	expectSame(t, "the start", runCleanly(t, bot, "mv data/huge huge; head -1 huge; stat -c %s huge"), "start\n5368709120\n")
+	expectSame(t, "the time", runCleanly(t, bot, "touch -d @2000 huge; chmod 600 huge; stat -c %Y huge"), "2000\n")
+	expectSame(t, "the file", bot.MustBare("stat -c '%Y %a' huge; stat -c %i huge"), "2000 600\n"+inode)
+	runCleanly(t, bot, "mv huge data; mv data archive")
+	mustUndo(t, bot)
+	expectSame(t, "the file after an undo", bot.MustBare("stat -c %i huge; ls -A . data"), inode+".:\ndata\nhuge\n\ndata:\n")
+
+	grown := bot.Do(client.Bash("echo x >> huge | cat"), tool.Done)
+	testbed.Contains(t, grown.Hint+grown.Result.Stderr, "max_file_mb", "huge")
+}
+
+func TestAttributesAndAccessListsLast(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/setfacl")
+	testbed.Need(t, "/usr/bin/setfattr")
+	bot := startUnattended(t, map[string]string{"f": "0\n", "shared/keep": ""})
+	bot.MustBare("setfattr -n user.origin -v mail f; setfacl -m u:daemon:r f; setfacl -d -m u:daemon:rw shared")
+	const show = "getfattr -d f; getfacl -c f"
+	before := bot.MustBare(show)
+	for _, request := range []client.Request{
+		client.Bash("echo 1 > f"), client.Bash("echo 2 >> f"), client.Bash("sed -i s/1/3/ f"), client.Bash("mv f g"), client.Bash("mv g f"),
+		client.NewRequest(tool.Write, tool.Args{Path: "f", Content: "4\n"}),
+	} {
+		bot.Do(request, tool.Done)
+	}
+	expectSame(t, "after edits", bot.Read("f")+bot.MustBare(show), "4\n"+before)
+	runCleanly(t, bot, "rm f")
+	mustUndo(t, bot)
+	expectSame(t, "after undoing a removal", bot.MustBare(show), before)
+
+	runCleanly(t, bot, "setfattr -x user.origin f; setfattr -n user.state -v read f; echo new > shared/new")
+	expectSame(t, "set by a command", bot.MustBare("getfattr -d f"), "# file: f\nuser.state=\"read\"\n\n")
+	expectSame(t, "inherited", bot.MustBare("getfacl -c shared/new"), bot.MustBare("echo new > shared/bare; getfacl -c shared/bare"))
+	mustUndo(t, bot)
+	expectSame(t, "after undoing that", bot.MustBare(show), before)
+}
+
+func TestHardLinksStayTogether(t *testing.T) {
+	t.Parallel()
+	bot := startUnattended(t, map[string]string{"a": "0\n", "../home/store/x": "stored\n"})
+	bot.MustBare("mkdir d; ln a d/b; ln ../home/store/x package")
+	state := func() string { return bot.MustBare("cat a d/b; stat -c %h a") }
+
+	runCleanly(t, bot, "echo 1 >> a")
+	expectSame(t, "an append", state(), "0\n1\n0\n1\n2\n")
+	bot.Do(client.NewRequest(tool.Write, tool.Args{Path: "d/b", Content: "2\n"}), tool.Done)
+	expectSame(t, "a Write", state(), "2\n2\n2\n")
+	mustUndo(t, bot)
+	expectSame(t, "its undo", state(), "0\n1\n0\n1\n2\n")
+	runCleanly(t, bot, "rm -r a d")
+	mustUndo(t, bot)
+	expectSame(t, "an undone removal", state(), "0\n1\n0\n1\n2\n")
+	testbed.Contains(t, bot.Do(client.Bash("echo 3 > a; cat d/b"), tool.Failed).Hint, "d/b", "direct")
+	runCleanly(t, bot, "sed -i s/0/4/ a")
+	expectSame(t, "a replacement, which parts them outside too", state(), "4\n1\n0\n1\n1\n")
+
+	runCleanly(t, bot, "ln a c; echo new > e; ln e f")
+	bot.MustBare("test a -ef c; test e -ef f")
+	testbed.Contains(t, bot.Run("echo patched > package").Stderr, "package", "hard link")
+	expectSame(t, "a store outside", bot.Read("package")+bot.Read("../home/store/x"), "patched\nstored\n")
+}
+
+func TestAModeThatCannotBeAppliedIsNotAlteredInSilence(t *testing.T) {
+	t.Parallel()
+	bot := startUnattended(t, map[string]string{"f": "f\n"})
+	testbed.Contains(t, bot.Do(client.Bash("chmod 200 f"), tool.Failed).Hint, "direct")
+	bot.Approve(directly("chmod 200 f"), testbed.Yes)
+	expectSame(t, "the mode", bot.MustBare("stat -c %a f"), "200\n")
+}

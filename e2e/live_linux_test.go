@@ -1,0 +1,244 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+// startEditing runs the daemon as an ordinary user who accepts edits.
+func startEditing(t *testing.T, files map[string]string) *testbed.Bot {
+	return testbed.Start(t, acceptingEdits(testbed.Options{Ordinary: true, Files: files}))
+}
+
+// liveProgram is a Python interpreter outside the sandbox, which keeps its files open between statements.
+type liveProgram struct {
+	t      *testing.T
+	input  io.WriteCloser
+	output *bufio.Scanner
+	wait   func() error
+}
+
+func startLiveProgram(t *testing.T, bot *testbed.Bot) *liveProgram {
+	const loop = "import sys\nfor line in sys.stdin:\n    exec(line)\n    print('ok', flush=True)"
+	command := bot.Program("/usr/bin/python3", "-c", loop)
+	input, err := command.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	output, err := command.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	command.Stderr = t.Output()
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	p := &liveProgram{t, input, bufio.NewScanner(output), command.Wait}
+	t.Cleanup(p.stop)
+	return p
+}
+
+func (p *liveProgram) do(statements ...string) {
+	p.t.Helper()
+	for _, statement := range statements {
+		fmt.Fprintln(p.input, statement)
+		if !p.output.Scan() {
+			p.t.Fatalf("the program failed at %s", statement)
+		}
+	}
+}
+
+func (p *liveProgram) stop() {
+	p.input.Close()
+	_ = p.wait() // It fails when it is stopped twice.
+}
+
+func expectSame[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %#v, want %#v", what, got, want)
+	}
+}
+
+func directly(command string) client.Request {
+	return client.NewRequest(tool.Bash, tool.Args{Command: command, Direct: true})
+}
+
+func TestADatabaseInUseIsReadAtOnceAndWrittenOnlyThroughItsLocks(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/sqlite3")
+	for _, journal := range []string{"wal", "delete"} {
+		t.Run(journal, func(t *testing.T) {
+			t.Parallel()
+			bot := startEditing(t, nil)
+			app := startLiveProgram(t, bot)
+			app.do("import sqlite3; db = sqlite3.connect('app.db', isolation_level=None)", "db.execute('pragma synchronous = off')",
+				"db.execute('pragma journal_mode = "+journal+"').fetchall()", "db.execute('create table t(x)')", "db.execute('insert into t values (0)')")
+
+			read := bot.Do(client.Bash("sqlite3 app.db 'select count(*) from t' > count.txt"), tool.Done)
+			expectSame(t, "the count", bot.Read("count.txt")+read.Hint+read.Result.Stderr, "1\n")
+			expectSame(t, "a read-only connection", bot.Run("sqlite3 -readonly app.db 'select count(*) from t'").Stdout, "1\n")
+			const insert = "sqlite3 app.db 'insert into t values (-1)'"
+			testbed.Contains(t, bot.Do(client.Bash(insert), tool.Failed).Reason, "app.db", "another program", "direct")
+			testbed.Contains(t, bot.Do(client.Bash("rm app.db*"), tool.Failed).Reason, "another program")
+			bot.Approve(directly(insert), testbed.Yes)
+
+			app.do("for i in range(2000): db.execute('insert into t values (?)', (i,))")
+			app.stop()
+			expectSame(t, "the rows", bot.MustBare("sqlite3 app.db 'pragma integrity_check; select count(*) from t'"), "ok\n2002\n")
+			bot.Approve(client.Bash(insert), testbed.Yes)
+			expectSame(t, "once the app has stopped", bot.MustBare("sqlite3 app.db 'select count(*) from t'; ls"), "2003\napp.db\ncount.txt\n")
+		})
+	}
+}
+
+func TestADatabaseThatIsOpenedWhileAPromptWaitsIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/sqlite3")
+	bot := startEditing(t, nil)
+	bot.MustBare("sqlite3 app.db 'pragma journal_mode = wal; create table t(x)'")
+	prompt := bot.Ask(client.Bash("sqlite3 app.db 'insert into t values (1)'"))
+	app := startLiveProgram(t, bot)
+	app.do("import sqlite3; db = sqlite3.connect('app.db', isolation_level=None)", "db.execute('insert into t values (2)')")
+	bot.Press(prompt, testbed.Approver, testbed.Yes)
+	testbed.Contains(t, bot.Expect(prompt.Call, tool.Failed).Reason, "app.db")
+	app.stop()
+	expectSame(t, "the rows", bot.MustBare("sqlite3 app.db 'select x from t'"), "2\n")
+}
+
+func TestAFileThatAProgramWritesIsNeverSwapped(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"dev.log", "results.csv"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bot := startEditing(t, map[string]string{".gitignore": "*.log\n"})
+			server := startLiveProgram(t, bot)
+			server.do("log = open('"+name+"', 'a', buffering=1)", "print('one', file=log)")
+			bot.Run("echo agent >> " + name)
+			server.do("print('two', file=log)")
+			for _, request := range []client.Request{
+				client.Bash("sed -i s/one/1/ " + name), client.Bash("echo new > " + name), client.Bash("rm " + name),
+				client.NewRequest(tool.Write, tool.Args{Path: name, Content: "new\n"}),
+			} {
+				testbed.Contains(t, bot.Do(request, tool.Failed).Reason, name, "another program")
+			}
+			server.do("print('three', file=log)")
+			expectSame(t, name, bot.Read(name), "one\nagent\ntwo\nthree\n")
+
+			if name == "results.csv" {
+				bot.Run("mv results.csv old.csv")
+				server.do("print('four', file=log)")
+				expectSame(t, "the moved file", bot.Read("old.csv"), "one\nagent\ntwo\nthree\nfour\n")
+			}
+		})
+	}
+}
+
+func TestAnUndoLeavesAFileThatAProgramHasOpenedSince(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, nil)
+	bot.Run("echo head > out.csv")
+	server := startLiveProgram(t, bot)
+	server.do("log = open('out.csv', 'a', buffering=1)")
+	testbed.Contains(t, bot.CLI("undo").Stderr, "out.csv", "another program")
+	server.do("print('row', file=log)")
+	expectSame(t, "the file", bot.Read("out.csv"), "head\nrow\n")
+}
+
+func TestAReaderFollowsAFileThatIsWrittenInPlace(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"status": "old\n", "job.sh": "echo old\n"})
+	reader := startLiveProgram(t, bot)
+	reader.do("status, job = open('status'), open('job.sh')")
+	bot.Run("echo new > status; sed -i s/old/new/ job.sh")
+	// sed makes a new file, so a shell that is running the old script is not disturbed.
+	reader.do(`assert status.read() == 'new\n'`, `assert job.read() == 'echo old\n'`)
+	expectSame(t, "the script", bot.Read("job.sh"), "echo new\n")
+}
+
+func TestParallelAppendsAllLand(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{".gitignore": "*.log\nbuild/\n", "old.log": "", "notes.txt": ""})
+	for _, name := range []string{"e.log", "old.log", "notes.txt", "build/trace"} {
+		var ids, want []string
+		for n := range 20 {
+			ids = append(ids, bot.Submit(client.Bash(fmt.Sprintf("mkdir -p build; echo %02d >> %s", n, name))).ID)
+			want = append(want, fmt.Sprintf("%02d", n))
+		}
+		for _, id := range ids {
+			bot.Expect(id, tool.Done)
+		}
+		if got := slices.Sorted(strings.FieldsSeq(bot.Read(name))); !slices.Equal(got, want) {
+			t.Errorf("%s holds %v", name, got)
+		}
+	}
+}
+
+// pausedCall starts a command that waits, after its first part, until resume is called.
+func pausedCall(t *testing.T, bot *testbed.Bot, first string) (resume func() string) {
+	bot.Write("paused.sh", first+"\ntouch /tmp/paused\nuntil [ -e /tmp/resume ]; do sleep 0.02; done\n")
+	id := bot.Submit(client.Bash("bash paused.sh")).ID
+	testbed.Eventually(t, "the command to pause", func() bool { return bot.Run("test -e /tmp/paused").ExitCode == 0 })
+	return func() string {
+		bot.Run("touch /tmp/resume")
+		return id
+	}
+}
+
+func TestOnlyCachesGiveWayToAnotherWriter(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{".gitignore": "out.json\n"})
+	resume := pausedCall(t, bot, "echo mine > out.json")
+	bot.MustBare("echo theirs > out.json")
+	testbed.Contains(t, bot.Expect(resume(), tool.Failed).Reason, "out.json", "someone else")
+	expectSame(t, "the file", bot.Read("out.json"), "theirs\n")
+}
+
+func TestAPersonAndAnAgentAppendToOneFile(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"notes.txt": ""})
+	person := startLiveProgram(t, bot)
+	person.do("import threading, time, itertools; stop = threading.Event(); lines = []",
+		`def add(n): open('notes.txt', 'a').write(f'person {n}\n'); lines.append(n); return stop.wait(0.002)`,
+		"writer = threading.Thread(target=lambda: any(add(n) for n in itertools.count()), daemon=True); writer.start()")
+	const calls = 30
+	for n := range calls {
+		bot.Run(fmt.Sprintf("echo agent %d >> notes.txt", n))
+	}
+	person.do("stop.set(); writer.join()", "assert open('notes.txt').read().count('person') == len(lines)")
+	expectSame(t, "the agent's lines", strings.Count(bot.Read("notes.txt"), "agent"), calls)
+}
+
+func TestADirectoryThatIsSwappedMeanwhileIsAConflict(t *testing.T) {
+	t.Parallel()
+	for _, edit := range []string{"echo x >> src/f", "sed -i s/mine/x/ src/f", "echo x > src/deep/f"} {
+		t.Run(edit, func(t *testing.T) {
+			t.Parallel()
+			bot := startEditing(t, map[string]string{"src/f": "mine\n", "src/deep/f": "mine\n", "new/f": "theirs\n", "new/deep/f": "theirs\n"})
+			resume := pausedCall(t, bot, edit)
+			bot.MustBare("mv src old; mv new src; touch src/.swp")
+			testbed.Contains(t, bot.Expect(resume(), tool.Failed).Reason, "someone else")
+			expectSame(t, "their files", bot.Read("src/f")+bot.Read("src/deep/f"), "theirs\ntheirs\n")
+		})
+	}
+}
+
+func TestACommitThatIsUnderWayKeepsItsIndex(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"a": "a\n"})
+	bot.MustBare("git init -q")
+	resume := pausedCall(t, bot, "git add a")
+	bot.MustBare("touch .git/index.lock")
+	testbed.Contains(t, bot.Expect(resume(), tool.Failed).Reason, ".git/index")
+	if bot.Exists(".git/index") || !bot.Exists(".git/index.lock") {
+		t.Error("the index was written under another program's lock")
+	}
+}

@@ -1,0 +1,221 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+func expectWithheld(t *testing.T, call client.Call, kind tool.WithheldKind, subject string) {
+	t.Helper()
+	for _, one := range call.Result.Withheld.All() {
+		if one.Kind == kind && strings.HasSuffix(one.Subject, subject) && strings.Contains(call.Hint, subject) {
+			return
+		}
+	}
+	t.Errorf("want %s %s to be withheld, got %+v with the hint %q", kind, subject, call.Result, call.Hint)
+}
+
+// fetchScript hides its failure, as many scripts do, and writes what it got to its argument.
+const fetchScript = `import sys, urllib.request
+try: text = urllib.request.urlopen(%q).read().decode()
+except OSError: text = 'nothing'
+print(text, file=open(sys.argv[1], 'w') if sys.argv[1:] else None)
+`
+
+func startWithAServer(t *testing.T) (bot *testbed.Bot, address string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "fetched") }))
+	t.Cleanup(server.Close)
+	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	return startEditing(t, map[string]string{"fetch.py": fmt.Sprintf(fetchScript, server.URL)}), "localhost:" + port
+}
+
+func TestTheNetworkIsReportedWhateverTheCommandPrints(t *testing.T) {
+	t.Parallel()
+	bot, address := startWithAServer(t)
+	piped := bot.Do(client.Bash("python3 fetch.py 2>&1 | tail -1"), tool.Done)
+	expectWithheld(t, piped, tool.WithheldNetwork, address)
+
+	written := bot.Do(client.Bash("python3 fetch.py data.txt; echo printed"), tool.Failed)
+	expectWithheld(t, written, tool.WithheldNetwork, address)
+	if bot.Exists("data.txt") || written.Result.Stdout != "printed\n" {
+		t.Errorf("the data was applied, or the output lost: %+v", written.Result)
+	}
+	if followed := bot.Approve(directly("python3 fetch.py data.txt"), testbed.Yes); followed.Hint != "" || bot.Read("data.txt") != "fetched\n" {
+		t.Errorf("following the hint gave %q and %q", bot.Read("data.txt"), followed.Hint)
+	}
+
+	// The sandbox's own name server answers this, so no query leaves it.
+	lookup := bot.Do(client.Bash(`python3 -c "import socket; socket.gethostbyname('api.example.com')" 2>/dev/null; true`), tool.Done)
+	expectWithheld(t, lookup, tool.WithheldNetwork, "api.example.com")
+	bot.Write("own.py", fmt.Sprintf(fetchScript, "http://"+bot.Address))
+	expectWithheld(t, bot.Do(client.Bash("python3 own.py"), tool.Done), tool.WithheldPort, bot.Address[strings.Index(bot.Address, ":"):])
+}
+
+func TestWhatMakesNoDifferenceIsNotReported(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{".env": "KEY=canary\n", "own.py": `import os, socket
+server = socket.create_server(('127.0.0.1', 0))
+socket.create_connection(server.getsockname())
+socket.getfqdn()
+for attempt in lambda: open(os.path.expanduser('~/absent')), lambda: open('/etc/not-mine', 'w'):
+    try: attempt()
+    except OSError: pass
+print('connection refused: network is unreachable', file=open('out.txt', 'w'))
+`})
+	runCleanly(t, bot, "python3 own.py; grep -r KEY . > /tmp/found; cat out.txt")
+	expectSame(t, "the hint of a failure", bot.Do(client.Bash("cat out.txt; python3 -c 'exit(1)'"), tool.Done).Hint, "")
+}
+
+func TestWhatIsWithheldReachesTheAgentThroughEveryDoor(t *testing.T) {
+	t.Parallel()
+	bot, address := startWithAServer(t)
+	const command = "python3 fetch.py data.txt; echo printed"
+	want := []string{"printed", address, "--direct", "none of its changes"}
+
+	run := bot.CLI("run", "--", command)
+	testbed.Contains(t, run.Stdout+run.Stderr, want...)
+	expectSame(t, "the status of run", run.Status, 126)
+	testbed.Contains(t, mcpOverHTTP(bot, "20s").insist("Bash", mcpArgs{"command": command}), want...)
+
+	hook := installHook(bot, claudeHost, bot.Workspace, "--sandbox")
+	reply := hook.bash(command).allowed()
+	collected := testbed.Capture(t, hook.sh(cmp.Or(reply.Get(claudeHost.rewritten+".command").Str, "false")))
+	testbed.Contains(t, collected.Stdout+collected.Stderr, want...)
+	expectSame(t, "the status under a hook", collected.Status, 126)
+
+	bot.Say(testbed.Admin, "/run "+command)
+	testbed.Contains(t, bot.AwaitPost(bot.Chat, "none of its changes").Text, want...)
+}
+
+func TestAWriteOutsideTheWorkspaceFailsTheCallAndAppliesNothing(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"data/run.csv": "1\n", "../home/backup/old": "old\n", "../beside/keep": "keep\n"})
+	for script, path := range map[string]string{
+		"mv data ~/archive":                       "home/archive",
+		"cp -r data ~/backup/; rm -r data":        "home/backup",
+		"mkdir -p ~/.myapp; cp -r data ~/.myapp/": "home/.myapp",
+		"mv data ../moved":                        "/moved",
+		"echo x > ../beside/keep":                 "beside/keep",
+		"rm -f ../beside/keep":                    "beside/keep",
+	} {
+		bot.Write("job.sh", "exec 2>/dev/null\n"+script+"\ntouch finished\nexit 0\n")
+		call := bot.Do(client.Bash("bash job.sh"), tool.Failed)
+		expectWithheld(t, call, tool.WithheldWrite, path)
+		testbed.Contains(t, call.Reason, path)
+		if bot.Exists("finished") || bot.Read("data/run.csv") != "1\n" || bot.Read("../beside/keep") != "keep\n" {
+			t.Fatalf("%s was applied in part", script)
+		}
+	}
+
+	bot.Write("job.sh", "mv data ~/archive\n")
+	expectWithheld(t, bot.Approve(directly("bash job.sh"), testbed.Yes), tool.WithheldWrite, "home/archive")
+	expectSame(t, "after a direct run", bot.Read("data/run.csv"), "1\n")
+
+	bot.Sections = fmt.Sprintf("[security.sandbox]\nread_write_paths = [%q]", filepath.Join(bot.Home, "backup"))
+	bot.Restart()
+	bot.Write("job.sh", "cp -r data ~/backup/\n")
+	runCleanly(t, bot, "bash job.sh")
+	expectSame(t, "following the hint", bot.Read("../home/backup/data/run.csv"), "1\n")
+}
+
+func TestAHiddenFileIsNamedAndWhatWasBuiltWithoutItIsNotApplied(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{
+		".env": "KEY=canary\n", "app/.env": "KEY=canary\n", "app/main.py": "", "../home/data/rates.csv": "1\n", "../home/.myrc": "x\n",
+	})
+	bot.MustBare("ln -s ../home/data linked")
+	for _, c := range []struct {
+		script  string
+		kind    tool.WithheldKind
+		subject string
+	}{
+		{". ./.env; echo $KEY > built", tool.WithheldSecret, ".env"},
+		{"cd app; cat .env > ../built", tool.WithheldSecret, "app/.env"},
+		{"tar cf built app", tool.WithheldSecret, "app/.env"},
+		{"cp app/.env built", tool.WithheldSecretCopy, "app/.env"},
+		{"cat ~/data/rates.csv > built", tool.WithheldPath, "home/data/rates.csv"},
+		{"cat linked/rates.csv > built", tool.WithheldPath, "home/data/rates.csv"},
+	} {
+		bot.Write("job.sh", c.script+"\nexit 0\n")
+		expectWithheld(t, bot.Do(client.Bash("bash job.sh"), tool.Failed), c.kind, c.subject)
+		if bot.Exists("built") {
+			t.Fatalf("%s was applied", c.script)
+		}
+	}
+	bot.Write("job.sh", "cat ~/.myrc > built; exit 0\n")
+	expectWithheld(t, bot.Do(client.Bash("bash job.sh"), tool.Done), tool.WithheldSettings, ".myrc")
+	runCleanly(t, bot, "tar cf app.tar --exclude '.e*' app")
+
+	bot.Write("job.sh", "tar cf whole.tar app\n")
+	if archived := bot.Approve(directly("bash job.sh"), testbed.Yes); archived.Result.ExitCode == 0 {
+		t.Errorf("a direct run archived a blank: %+v", archived.Result)
+	}
+	testbed.Lacks(t, bot.MustBare("tar tf whole.tar"), ".env")
+}
+
+func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
+	t.Parallel()
+	for _, direct := range []bool{false, true} {
+		t.Run(fmt.Sprint("direct=", direct), func(t *testing.T) {
+			t.Parallel()
+			const script = "touch /tmp/began; until [ -e /tmp/saved ]; do sleep 0.02; done; cat .env app/.env.local"
+			bot := startEditing(t, map[string]string{".env": "KEY=old\n", "app/main.py": "", "job.sh": script})
+			var id string
+			if direct {
+				prompt := bot.Ask(directly("bash job.sh"))
+				bot.Press(prompt, testbed.Approver, testbed.Yes)
+				id = prompt.Call
+			} else {
+				id = bot.Submit(client.Bash("bash job.sh")).ID
+			}
+			testbed.Eventually(t, "the command to begin", func() bool { return bot.Run("test -e /tmp/began").ExitCode == 0 })
+			bot.MustBare("echo KEY=canary > new; mv new .env; echo KEY=canary > app/.env.local")
+			bot.Run("touch /tmp/saved")
+			call := bot.Expect(id, tool.Done)
+			testbed.Lacks(t, call.Result.Stdout, "canary")
+			expectWithheld(t, call, tool.WithheldSecret, "app/.env.local")
+		})
+	}
+}
+
+func TestACommandCannotFillTheDaemonsDisk(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, acceptingEdits(testbed.Options{}))
+	disk := bot.MountDisk(64)
+	disk.Serve()
+	for _, command := range []string{"head -c 100M /dev/zero > /tmp/big | cat", "head -c 100M /dev/zero > big"} {
+		call := bot.Do(client.Bash(command), tool.Done)
+		expectWithheld(t, call, tool.WithheldLimit, "data_dir")
+		if call.Result.ExitCode == 0 || bot.Exists("big") {
+			t.Errorf("%s: %+v", command, call.Result)
+		}
+		runCleanly(t, bot, "echo fine > /tmp/small; echo fine > small")
+	}
+	bot.Kill()
+	disk.Serve()
+	expectSame(t, "after a restart", runCleanly(t, bot, "cat small"), "fine\n")
+}
+
+func TestLimitsAreReportedThroughAPipe(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, acceptingEdits(testbed.Options{Ordinary: true, Sections: "[security.sandbox]\nmax_memory_mb = 200\nmax_file_mb = 700"}))
+	const fillShared = "import mmap, time\nm = mmap.mmap(-1, 600 << 20)\nfor i in range(0, len(m), 4096): m[i] = 1\ntime.sleep(60)"
+	bot.Write("shared.py", fillShared)
+	expectWithheld(t, bot.Do(client.Bash("python3 shared.py | cat"), tool.Done), tool.WithheldLimit, "max_memory_mb")
+
+	bot.Write("grow.py", "with open('big', 'wb', buffering=0) as f:\n    f.seek(699 << 20)\n    f.write(bytes(2 << 20))")
+	expectWithheld(t, bot.Do(client.Bash("python3 grow.py | cat"), tool.Failed), tool.WithheldLimit, "max_file_mb")
+	if bot.Exists("big") {
+		t.Error("a file that was cut short was applied")
+	}
+}
