@@ -16,11 +16,15 @@ var pass = tool.Decision{Verdict: tool.Allow}
 // Inspection checks the parts of one call.
 type Inspection struct {
 	*Firewall
+	// RedactsCredentials is set when whatever runs the call takes the tokens out of settings files.
+	RedactsCredentials bool
 	// shielded is set when whatever runs the call keeps it from protected files.
 	shielded bool
 	entries  int
 	// movedTo holds the paths to which earlier parts of the call move files.
 	movedTo map[string]bool
+	// isSecretLink is made on first use.
+	isSecretLink func(path string) bool
 }
 
 // Inspect starts the inspection of a call. shielded says that whatever runs the
@@ -53,7 +57,7 @@ func stricter(a, b tool.Decision) tool.Decision {
 		a, b = b, a
 	}
 	// A grant that answers this rule must not hide another behind it.
-	if a.Rule == ruleTracked && b.Verdict != tool.Allow && b.Rule != ruleTracked {
+	if tool.GrantAnswers(a.Rule) && b.Verdict != tool.Allow && !tool.GrantAnswers(b.Rule) {
 		b.Verdict = tool.Ask
 		return b
 	}
@@ -140,6 +144,9 @@ func (in *Inspection) checkPath(name string, use *tool.PathUse) (string, tool.De
 		return resolved, in.refuse(rule, path.Clean(name), detail)
 	}
 	use.Zone = zone
+	if decision := in.checkDisguised(resolved, use.Access); decision.Verdict != tool.Allow {
+		return resolved, decision
+	}
 	// Such a file could turn a later glob into flags, or its directory into a repository.
 	if base := path.Base(resolved); use.Access == tool.AccessWrite && (base[0] == '-' || base == "HEAD") {
 		return resolved, in.unclear(resolved)

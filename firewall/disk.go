@@ -6,9 +6,11 @@ import (
 	"path"
 	"runtime"
 	"strings"
+
+	"elfbot/internal/hostfile"
 )
 
-// Disk is all that the firewall asks of the file system.
+// Disk is what the firewall asks of the file system. Git's history and settings it asks of git.
 type Disk interface {
 	// Kind returns the type bits of a file, without following a final link.
 	Kind(name string) (kind fs.FileMode, exists bool)
@@ -22,7 +24,7 @@ type OS struct{}
 
 // Kind implements Disk.
 func (OS) Kind(name string) (fs.FileMode, bool) {
-	info, err := os.Lstat(name)
+	info, err := hostfile.Lstat(name)
 	if err != nil {
 		return 0, false
 	}
@@ -30,7 +32,7 @@ func (OS) Kind(name string) (fs.FileMode, bool) {
 }
 
 // Lstat describes a file, without following a final link.
-func (OS) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+func (OS) Lstat(name string) (fs.FileInfo, error) { return hostfile.Lstat(name) }
 
 // stat describes a file. It returns nil if there is none, or if the disk has no Lstat.
 func (f *Firewall) stat(name string) fs.FileInfo {
@@ -45,13 +47,13 @@ func (f *Firewall) stat(name string) fs.FileInfo {
 }
 
 // Readlink implements Disk.
-func (OS) Readlink(name string) (string, error) { return os.Readlink(name) }
+func (OS) Readlink(name string) (string, error) { return hostfile.Reach(name, os.Readlink) }
 
 // ReadDir implements Disk.
-func (OS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(name) }
+func (OS) ReadDir(name string) ([]fs.DirEntry, error) { return hostfile.ReadDir(name) }
 
 // ReadFile implements Disk.
-func (OS) ReadFile(name string) ([]byte, error) { return os.ReadFile(name) }
+func (OS) ReadFile(name string) ([]byte, error) { return hostfile.Reach(name, os.ReadFile) }
 
 const (
 	maxLinks = 40

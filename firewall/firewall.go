@@ -82,6 +82,7 @@ type Firewall struct {
 	// lastIndex saves decoding git's index again while its content stays the same.
 	lastIndex atomic.Pointer[gitIndex]
 	seed      maphash.Seed
+	history   historyMemory
 }
 
 // New builds a Firewall.
@@ -93,6 +94,7 @@ func New(layout Layout, settings Settings) (*Firewall, error) {
 		return nil, errors.New("the workspace must be an absolute path")
 	}
 	f := &Firewall{disk: layout.Disk, open: layout.Open, noDotDot: layout.NoDotDot, seed: maphash.MakeSeed()}
+	f.history = newHistoryMemory()
 	if f.disk == nil {
 		f.disk = OS{}
 	}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"elfbot/internal/credential"
 	"elfbot/tool"
 )
 
@@ -76,7 +77,7 @@ func (in *Inspection) checkMatch(name string, use *tool.PathUse) tool.Decision {
 	if strings.ContainsAny(in.short(name), use.Split) {
 		return in.unclear(name)
 	}
-	if in.shielded && !use.Access.Changes() || !in.exists(name) {
+	if in.shielded && !use.Access.Changes() && (in.RedactsCredentials || !credential.MayHold(name)) || !in.exists(name) {
 		return pass
 	}
 	probe := *use

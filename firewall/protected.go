@@ -32,7 +32,9 @@ const (
 	ruleUnclear      = "path_unclear"
 	ruleAutoloaded   = "autoloaded_file"
 	ruleGitLaunches  = "git_launches"
+	ruleCredential   = "stored_credential"
 	ruleStages       = "stages_secret"
+	ruleHistory      = tool.RuleSecretInHistory
 	ruleTracked      = tool.RuleTrackedSecret
 )
 
@@ -41,7 +43,7 @@ func Rules() []string {
 	return []string{
 		ruleInvalid, ruleDotDot, ruleEncoded, ruleOtherHome, ruleOwn, ruleSecret, ruleDenyPath, ruleDenyWrite, ruleStartupFile,
 		ruleHookSettings, ruleSystem, ruleOutside, ruleLinkOutside, ruleForbidden, ruleTakesIn, ruleTooMany, ruleUnclear,
-		ruleAutoloaded, ruleGitLaunches, ruleStages, ruleTracked,
+		ruleAutoloaded, ruleGitLaunches, ruleCredential, ruleStages, ruleTracked, ruleHistory,
 	}
 }
 

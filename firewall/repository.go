@@ -73,16 +73,23 @@ func (in *Inspection) checkRepository(dir string, use *tool.PathUse) tool.Decisi
 	repo, found := in.repositoryOf(dir)
 	switch {
 	case !found:
-		return pass
+		// Outside a repository, git still prints the user's own settings.
+		return in.checkSettings(repository{top: dir, gitDir: dir + "/.git"}, use.Repository)
 	case repo.loose:
 		return in.unclear(dir)
 	case !within(in.workspace, repo.top):
 		use.OtherRepository = in.short(repo.top)
 	}
-	decision := in.checkLaunchers(repo, 0)
-	switch git := use.Repository; {
+	git := use.Repository
+	decision := stricter(in.checkLaunchers(repo, 0), in.checkSettings(repo, git))
+	switch {
 	case git.Prints:
-		return stricter(decision, in.checkTracked(repo, dir, git))
+		if tracked := in.checkTracked(repo, dir, git); tracked.Verdict != tool.Allow {
+			return stricter(decision, tracked)
+		}
+		return stricter(decision, in.checkHistory(repo, dir, git))
+	case len(git.StoredFiles) > 0:
+		return stricter(decision, in.checkHistory(repo, dir, git))
 	case git.Stages && !in.shielded:
 		return stricter(decision, in.checkStaged(repo, dir, git))
 	}
@@ -96,11 +103,18 @@ func (in *Inspection) checkTracked(repo repository, dir string, git *tool.Reposi
 		return in.findSecret(repo, ruleTracked, false, func(name string) bool { return selects(git, dir, name) })
 	}
 	for _, name := range index.files {
-		if full := repo.top + "/" + name; in.shieldOf(full).level == tool.Secret && selects(git, dir, full) {
+		full := repo.top + "/" + name
+		secret := in.shieldOf(full).level == tool.Secret || !in.RedactsCredentials && in.holdsCredential(full)
+		if secret && selects(git, dir, full) {
 			return in.decide(tool.Ask, tool.RiskMedium, ruleTracked, full, "")
 		}
 	}
 	return pass
+}
+
+// tellsSecret reports whether a file of the work tree would give a secret away, if git printed or stored it.
+func (in *Inspection) tellsSecret(name string) bool {
+	return in.shieldOf(name).level == tool.Secret || in.checkDisguised(name, tool.AccessRead).Verdict != tool.Allow
 }
 
 // checkStaged looks for a secret that git would begin to track.
@@ -115,7 +129,7 @@ func (in *Inspection) checkStaged(repo repository, dir string, git *tool.Reposit
 func (in *Inspection) findSecret(repo repository, rule string, skipsIgnored bool, counts func(name string) bool) tool.Decision {
 	tree := tool.Tree{SkipDirs: []string{".git"}, SkipsIgnored: skipsIgnored}
 	search := treeSearch{in: in, use: &tool.PathUse{Access: tool.AccessRead, Tree: &tree}, top: repo.top}
-	search.closed = func(name string) bool { return in.shieldOf(name).level == tool.Secret && counts(name) }
+	search.closed = func(name string) bool { return in.tellsSecret(name) && counts(name) }
 	decision := search.run()
 	if decision.Rule == ruleTakesIn {
 		decision.Rule, decision.Subject, decision.Detail = rule, decision.Detail, ""

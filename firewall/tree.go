@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/hostfile"
 	"elfbot/tool"
 )
 
@@ -32,10 +33,17 @@ func (in *Inspection) checkTree(dir string, use *tool.PathUse) tool.Decision {
 		return pass
 	}
 	search := treeSearch{in: in, use: use, top: dir, closed: func(name string) bool {
-		_, rule, _ := in.locate(name, name, use.Access)
-		return !in.shielded && (rule != "" || in.checkShield(name, use.Access).Verdict == tool.Deny || use.Access == tool.AccessWrite && in.autoloaded(name))
+		return !in.shielded && in.isClosed(name, use.Access)
 	}}
 	return search.run()
+}
+
+// isClosed reports whether a file that a recursive access comes upon is not open to it.
+func (in *Inspection) isClosed(name string, access tool.Access) bool {
+	if _, rule, _ := in.locate(name, name, access); rule != "" || in.checkShield(name, access).Verdict == tool.Deny {
+		return true
+	}
+	return access == tool.AccessWrite && in.autoloaded(name) || in.checkDisguised(name, access).Verdict != tool.Allow
 }
 
 func (f *Firewall) takesIn(top, found string) tool.Decision {
@@ -44,7 +52,7 @@ func (f *Firewall) takesIn(top, found string) tool.Decision {
 
 // list reads a directory, unless the call has used up its share of entries.
 func (in *Inspection) list(dir string) ([]fs.DirEntry, bool) {
-	if in.entries > maxEntries {
+	if in.entries > maxEntries || hostfile.TooDeep(dir) {
 		return nil, false
 	}
 	// What elfbot cannot list, a call made by the same user cannot either.

@@ -180,7 +180,30 @@ type Repository struct {
 	SkipsIgnored   bool
 	// Only and Except hold pathspecs, relative to the directory in which git starts.
 	Only, Except []string
+	// History says what it prints of Revisions, or of HEAD if there are none. Some of them may be paths instead.
+	History   History
+	Revisions []string
+	// Newest, if set, limits HistoryAncestors to that many commits.
+	Newest int
+	// StoredFiles are the operands such as "HEAD:main.go".
+	StoredFiles []string
+	// Settings holds the starts, in lower case, of the keys whose values it prints.
+	Settings []string
 }
+
+// History is the part of a repository's past that git prints from.
+type History uint8
+
+// The parts of history.
+const (
+	HistoryNone History = iota
+	// HistorySnapshots is the files that the revisions hold; with no revision, it is nothing.
+	HistorySnapshots
+	// HistoryCommits is what the revisions changed, and HistoryAncestors what those before them did too.
+	HistoryCommits
+	HistoryAncestors
+	HistoryAll
+)
 
 // Access is the way in which a path is used.
 type Access string
@@ -226,5 +249,11 @@ const (
 	Secret
 )
 
-// RuleTrackedSecret is the one rule of the firewall that a session grant can answer.
-const RuleTrackedSecret = "tracked_secret"
+// The rules of the firewall that a session grant can answer.
+const (
+	RuleTrackedSecret   = "tracked_secret"
+	RuleSecretInHistory = "secret_in_history"
+)
+
+// GrantAnswers reports whether a rule of the firewall is one of those.
+func GrantAnswers(rule string) bool { return rule == RuleTrackedSecret || rule == RuleSecretInHistory }

@@ -5,6 +5,7 @@ package judge
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"elfbot/firewall"
 	"elfbot/internal/policy"
@@ -67,6 +68,9 @@ func (j *Judge) Rule(call tool.Call, box tool.Confinement) (tool.Ruling, tool.Fa
 	// elfbot's own file tools skip secrets and stay inside the boundary.
 	ownTool := call.Execute && call.Tool != tool.Bash && tool.Builtin(call.Tool)
 	inspection := j.firewall.Inspect(ownTool || box.HidesProtected && box.HoldsFiles)
+	// A call with the network gets the real files, to push or to install with.
+	online := call.Args.Direct || slices.ContainsFunc(facts.Parts, func(part tool.Part) bool { return part.Network })
+	inspection.RedactsCredentials = ownTool || box.Rehearses && !online
 	paths := make([]tool.Decision, len(facts.Parts))
 	for i := range facts.Parts {
 		paths[i] = inspection.Check(&facts.Parts[i])

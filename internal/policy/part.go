@@ -75,7 +75,7 @@ func (h *hearing) weigh(part *tool.Part, paths tool.Decision) weighing {
 		paths.Subject = part.Unknown
 	}
 	switch {
-	case paths.Rule == tool.RuleTrackedSecret:
+	case tool.GrantAnswers(paths.Rule):
 		w.add(paths, commandScope(part))
 	case paths.Verdict != tool.Allow:
 		w.add(paths, tool.Scope{})

@@ -54,7 +54,11 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 			return err
 		}
 		defer file.Close()
-		text := bufio.NewReaderSize(file, sniffBytes)
+		content, err := redacted(top.path, file)
+		if err != nil {
+			return err
+		}
+		text := bufio.NewReaderSize(content, sniffBytes)
 		if head, _ := text.Peek(sniffBytes); isBinary(head) {
 			return notText(head, top.info.Size())
 		}
@@ -75,9 +79,11 @@ func (f Files) grep(ctx context.Context, call tool.Call, out *output) error {
 			work <- next
 		})
 	})
+	isSecretLink := f.secretLinks()
 	for range min(runtime.GOMAXPROCS(0), batchesAhead) {
 		running.Go(func() {
 			s := newSearcher(pattern)
+			s.isSecretLink = isSecretLink
 			for next := range work {
 				f.searchBatch(ctx, call.Cwd, s, next)
 			}
@@ -128,6 +134,7 @@ type searcher struct {
 	*linePattern
 	buffer, folded, line []byte
 	automaton            *automaton
+	isSecretLink         func(path string) bool
 }
 
 func newSearcher(pattern *linePattern) *searcher {
@@ -160,7 +167,18 @@ func (s *searcher) searchItem(ctx context.Context, name string, found item, out 
 		return err
 	}
 	defer file.Close()
-	return s.search(ctx, name, file, out)
+	text, err := redacted(found.path, file)
+	if err != nil {
+		return err
+	}
+	before := len(out.text)
+	err = s.search(ctx, name, text, out)
+	// Few files match, so looking afterwards costs least.
+	if len(out.text) > before && s.isSecretLink(found.path) {
+		out.text, out.truncated = out.text[:before], false
+		return nil
+	}
+	return err
 }
 
 // search reads a file in chunks of whole lines.

@@ -22,7 +22,11 @@ func (f Files) readFile(ctx context.Context, call tool.Call, out *output) error 
 		return err
 	}
 	defer file.Close()
-	lines := bufio.NewReaderSize(file, 32<<10)
+	text, err := redacted(e.path, file)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewReaderSize(text, 32<<10)
 	if head, _ := lines.Peek(sniffBytes); isBinary(head) {
 		return notText(head, e.info.Size())
 	}

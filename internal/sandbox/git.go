@@ -6,6 +6,7 @@ import (
 
 	"elfbot/internal/gitbridge"
 	"elfbot/internal/hostfile"
+	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
 	"elfbot/tool"
 )
@@ -31,7 +32,8 @@ func (b *box) fillGit(p *plan) error {
 		}
 	}
 	for _, entry := range p.protected {
-		if entry.Protection != tool.Secret || !entry.Type.IsRegular() || !p.job.sees(entry.Path) {
+		redacted := b.redacts(p, entry.Path) && !nested.InGit(entry.Path)
+		if entry.Protection != tool.Secret && !redacted || !entry.Type.IsRegular() || !p.job.sees(entry.Path) {
 			continue
 		}
 		// The workspace may be about to become a repository.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"elfbot/internal/credential"
 	"elfbot/internal/gitbridge"
 	"elfbot/internal/hostfile"
 	"elfbot/internal/realpath"
@@ -36,9 +37,13 @@ func (b *box) draftGitConfigs(p *plan) error {
 		if err != nil {
 			return err
 		}
+		shown := before
+		if b.redacts(p, file) {
+			shown = credential.Redact(before)
+		}
 		name := "config" + strconv.Itoa(i)
 		draft := filepath.Join(host, name)
-		if err := errors.Join(os.WriteFile(draft, []byte(before), 0o600), os.Symlink(inside+"/"+name, draft+".link")); err != nil {
+		if err := errors.Join(os.WriteFile(draft, []byte(shown), 0o600), os.Symlink(inside+"/"+name, draft+".link")); err != nil {
 			return err
 		}
 		p.mounts[i] = helper.Mount{Source: draft + ".link", Target: file, ReadOnly: true, Mask: true}
@@ -49,6 +54,7 @@ func (b *box) draftGitConfigs(p *plan) error {
 
 func mergeDraft(file, before, draft, command string) (notes []string) {
 	after, err := hostfile.ReadSmall(draft)
+	after = credential.Restore(after, before)
 	if err == nil && after == before {
 		return nil
 	}

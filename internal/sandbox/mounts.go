@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
@@ -119,7 +120,7 @@ func (b *box) hiding(mounts []helper.Mount) (masks []helper.Mount, err error) {
 
 // cover returns the mount that hides path, seen at target, if it exists.
 func (b *box) cover(path, target string) (mask helper.Mount, found bool, err error) {
-	info, err := os.Lstat(path)
+	info, err := hostfile.Lstat(path)
 	if err != nil {
 		return mask, false, nil
 	}
@@ -204,6 +205,12 @@ func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
 	hiding, err := b.hiding(shown)
 	var mounts, around []helper.Mount
 	for _, m := range inOrder(flatten(slices.Concat(shown, hiding))) {
+		if m.Mask && len(m.Target) > longestTarget {
+			m = hideAbove(m.Target)
+			if slices.ContainsFunc(around, func(other helper.Mount) bool { return other.Target == m.Target }) {
+				continue
+			}
+		}
 		// Binding the host's file would undo a mask that lies around it.
 		if m.Mask && m.Source == m.Target && underMask(m.Target, around) {
 			continue
@@ -213,6 +220,15 @@ func (b *box) view(static []helper.Mount, p *plan) ([]helper.Mount, error) {
 		}
 	}
 	return mounts, err
+}
+
+// longestTarget is what other programs can mount on, with a start of their own before it.
+const longestTarget = 3800
+
+// hideAbove covers a path that is too long with the innermost directory around it that is not.
+func hideAbove(path string) helper.Mount {
+	dir := path[:strings.LastIndexByte(path[:longestTarget], '/')]
+	return helper.Mount{Kind: helper.Tmpfs, Target: dir, ReadOnly: true, Mask: true}
 }
 
 // underMask reports whether the innermost of mounts around path is a mask.

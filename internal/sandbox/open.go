@@ -127,6 +127,7 @@ type box struct {
 	fencedPorts []uint16
 	hidden      []string
 	projects    projects
+	linked      linkedNames
 	orphans     orphans
 	caches      caches
 	setups      *lru.Cache[string, *memo[userSetup]]

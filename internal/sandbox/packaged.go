@@ -17,8 +17,12 @@ import (
 // packages, so their files are left out unless they may hold a secret.
 func (b *box) protectedFrom(job Job) ([]watch.Entry, error) {
 	entries, err := b.projects.protected(job.trees(), job.Guard)
-	if err != nil || !job.direct() {
-		return entries, err
+	if err != nil {
+		return nil, err
+	}
+	entries = b.withHardLinks(job, entries)
+	if !job.direct() {
+		return entries, nil
 	}
 	return slices.DeleteFunc(entries, func(entry watch.Entry) bool {
 		return job.inPackage(entry) && (entry.Protection != tool.Secret || b.tellsNothing(entry.Path))

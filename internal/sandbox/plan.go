@@ -40,6 +40,8 @@ type plan struct {
 	failed bool
 	// protected is what was protected when the job began.
 	protected []watch.Entry
+	// credentials holds, by path, the text of the settings files that have a token in them.
+	credentials map[string]string
 	// standIns, if set, is the layer of blanks over the workspace.
 	standIns string
 	// scratch, if set, is a directory that lasts as long as the job.
@@ -75,6 +77,9 @@ func (b *box) fill(p *plan) error {
 		if err := b.fillHome(p); err != nil {
 			return err
 		}
+		if err := b.redactCredentials(p); err != nil {
+			return err
+		}
 		p.env = append(p.env, InsideVariable+"="+b.name)
 	}
 	p.env = lastOfEach(append(p.env, passed(b.settings.PassEnv)...))
@@ -106,6 +111,7 @@ func (b *box) fillFiles(p *plan) (err error) {
 	if job.direct() && strings.Contains(job.Command, "worktree") && removesWorkTrees().MatchString(job.Command) {
 		p.protected = slices.DeleteFunc(p.protected, func(entry watch.Entry) bool { return tiesWorkTree(entry) && isSoundTie(entry.Path) })
 	}
+	p.credentials = findCredentials(job, p.protected)
 	mounted := p.protected
 	if job.Layer != nil {
 		var blanks standIns

@@ -82,7 +82,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 	}
 
 	result := tool.Result{
-		ExitCode: report.ExitCode, Stdout: stdout.String(), Stderr: stderr.String(),
+		ExitCode: report.ExitCode, Stdout: p.scrub(stdout.String()), Stderr: p.scrub(stderr.String()),
 		Truncated: stdout.truncated() || stderr.truncated(), Sandbox: b.name, CPUSeconds: report.CPUSeconds,
 	}
 	if p.failed && result.ExitCode == 0 {

@@ -32,6 +32,8 @@ func (b *box) underLayer(job Job, entries []watch.Entry) (mounted []watch.Entry,
 		case !owned || entry.Type == fs.ModeSymlink || !job.sees(entry.Path) || withinAny(b.hidden, entry.Path):
 		case entry.Protection != tool.Secret:
 			continue
+		case protection(job.Guard, entry.Path) != tool.Secret:
+			// It is a hard link, which nothing would know for a secret afterwards.
 		case realpath.Within(job.Workspace, b.host.StateDir):
 			// One layer of an overlay cannot lie inside another.
 		default:

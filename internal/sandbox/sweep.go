@@ -38,7 +38,7 @@ func (b *box) newSweep(p *plan) *sweep {
 	s := &sweep{box: b, job: p.job, began: time.Now(), before: make(map[string]fs.FileInfo, len(p.protected))}
 	for _, entry := range p.protected {
 		if s.before[entry.Path] = nil; entry.Protection != tool.Secret {
-			s.before[entry.Path], _ = os.Lstat(entry.Path)
+			s.before[entry.Path], _ = hostfile.Lstat(entry.Path)
 		}
 	}
 	return s
@@ -72,7 +72,7 @@ func (s *sweep) dropBlank(entry watch.Entry) {
 	if !entry.Type.IsRegular() || !s.isNew(entry) {
 		return
 	}
-	info, err := os.Lstat(entry.Path)
+	info, err := hostfile.Lstat(entry.Path)
 	if err != nil || info.Mode()&0o222 != 0 {
 		return
 	}
@@ -91,7 +91,7 @@ func (s *sweep) unlock(entries []watch.Entry) (changed bool) {
 		if info, known := s.before[entry.Path]; known && info == nil || !s.job.sees(entry.Path) {
 			continue
 		}
-		if info, err := os.Lstat(entry.Path); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 {
+		if info, err := hostfile.Lstat(entry.Path); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 {
 			err := s.inTree(entry.Path, func(root *os.Root, name string) error { return root.Chmod(name, info.Mode()|0o500) })
 			changed = changed || err == nil
 		}
@@ -104,7 +104,7 @@ func (s *sweep) isNew(entry watch.Entry) bool {
 	if _, known := s.before[entry.Path]; known || !s.job.sees(entry.Path) || withinAny(s.hidden, entry.Path) && !withinAny(s.hidden, s.job.Workspace) {
 		return false
 	}
-	now, err := os.Lstat(entry.Path)
+	now, err := hostfile.Lstat(entry.Path)
 	if err != nil {
 		return false
 	}
@@ -124,7 +124,7 @@ func (s *sweep) disarm(entry watch.Entry) error {
 		return nil
 	case name == ".git":
 	case inGit && name == "hooks" && entry.Type.IsDir():
-		hooks, err := os.ReadDir(path)
+		hooks, err := hostfile.ReadDir(path)
 		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
 			return nil
 		}
@@ -142,7 +142,7 @@ func (s *sweep) disarm(entry watch.Entry) error {
 }
 
 func (s *sweep) sanitise(path string) error {
-	text, err := hostfile.ReadSmall(path)
+	text, err := hostfile.Reach(path, hostfile.ReadSmall)
 	var refused []string
 	if err == nil {
 		text, refused, err = gitbridge.Sanitise(text, func(workTree string) bool {

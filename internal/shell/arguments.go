@@ -14,7 +14,7 @@ type flagValue struct {
 
 // describe applies what the table says of a program to its arguments.
 func (r *run) describe(p *program, args []word) {
-	r.program, r.traits = p, p.traits
+	r.program, r.traits, r.args = p, p.traits, args
 	r.raise(p.effect)
 	if r.ownSyntax(args) {
 		return

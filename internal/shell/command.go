@@ -21,9 +21,10 @@ type run struct {
 	out   outcome
 	input stream
 
-	program  *program
-	traits   trait
-	operands []word
+	program *program
+	traits  trait
+	// args are all the arguments, and operands those that are no flag or verb.
+	args, operands []word
 	// rest is the command that a wrapper runs.
 	rest []word
 	// raised is the gravest effect that a flag asks for.

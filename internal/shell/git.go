@@ -8,7 +8,10 @@ import (
 )
 
 func (r *run) git() {
-	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: r.gitReach()})
+	repo := r.gitReach()
+	r.gitHistory(repo)
+	repo.Settings = r.gitSettings()
+	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: repo})
 	for _, kept := range r.values {
 		if kept.name == "-c" {
 			r.mark(tool.ConstructGitConfig)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"elfbot/internal/hostfile"
 )
 
 // rootFS is a command's file system while it is being built. Every step works
@@ -256,6 +258,14 @@ func (r *rootFS) open(path string, create uint32) (int, error) {
 
 // openPath follows no link; one at the end of path is opened itself.
 func openPath(dir int, path string) (int, error) {
+	if hostfile.IsDeep(path) {
+		inner, rest, err := hostfile.Descend(dir, path, openPath)
+		if err != nil {
+			return -1, err
+		}
+		defer unix.Close(inner)
+		dir, path = inner, rest
+	}
 	return unix.Openat2(dir, path, &unix.OpenHow{
 		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
 	})

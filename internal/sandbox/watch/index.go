@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/nested"
 	"elfbot/tool"
 )
@@ -173,7 +174,7 @@ func (x *Index) catchUp() bool {
 		if p.dir.children == nil {
 			continue // forgotten with a directory above it
 		}
-		if info, err := os.Lstat(filepath.Join(p.dir.path, p.name)); err == nil {
+		if info, err := hostfile.Lstat(filepath.Join(p.dir.path, p.name)); err == nil {
 			x.visit(p.dir, p.name, info.Mode().Type())
 			if info.IsDir() {
 				x.arrivals.add(filepath.Join(p.dir.path, p.name))
@@ -192,6 +193,10 @@ func (x *Index) catchUp() bool {
 // scan watches dir before reading it, so that no change falls between the two.
 func (x *Index) scan(dir *directory) {
 	dir.children = map[string]*directory{}
+	if hostfile.TooDeep(dir.path) {
+		x.giveUp(dir)
+		return
+	}
 	watch, ok := 0, x.watchLimit == 0 || len(x.watched) < x.watchLimit
 	if ok {
 		watch, ok = x.notifier.add(dir.path)
@@ -201,7 +206,7 @@ func (x *Index) scan(dir *directory) {
 	} else {
 		x.blind[dir] = true
 	}
-	listing, err := os.ReadDir(dir.path)
+	listing, err := hostfile.ReadDir(dir.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		x.giveUp(dir)
 		return

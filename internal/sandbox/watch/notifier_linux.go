@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"elfbot/internal/hostfile"
 )
 
 // notifier is an inotify instance. A nil one watches nothing.
@@ -33,7 +35,9 @@ func (n *notifier) add(dir string) (watch int, ok bool) {
 	if n == nil {
 		return 0, false
 	}
-	watch, err := unix.InotifyAddWatch(n.fd, dir, unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	watch, err := hostfile.Reach(dir, func(dir string) (int, error) {
+		return unix.InotifyAddWatch(n.fd, dir, unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	})
 	return watch, err == nil
 }
 
