@@ -75,7 +75,7 @@ type Firewall struct {
 	workspace, home string
 	// Each of these holds its paths both as given and with links resolved.
 	own, forbidden, toolchains, scratch []string
-	roots                               []string
+	roots, spelledRoots                 []string
 	deny, denyWrite                     []pattern
 	open, noDotDot                      bool
 	identity                            string
@@ -109,7 +109,7 @@ func New(layout Layout, settings Settings) (*Firewall, error) {
 	for _, root := range layout.Roots {
 		if full := f.expand(root); full != "" {
 			resolved, _ := f.resolve(full)
-			f.roots = append(f.roots, resolved)
+			f.roots, f.spelledRoots = append(f.roots, resolved), append(f.spelledRoots, filepath.FromSlash(full))
 		}
 	}
 	f.deny, f.denyWrite = f.compile(settings.DenyPaths), f.compile(settings.DenyWritePaths)
@@ -132,6 +132,9 @@ func (f *Firewall) Roots() []string {
 	}
 	return roots
 }
+
+// SpelledRoots returns the allowed roots, absolute and with their links as they were given.
+func (f *Firewall) SpelledRoots() []string { return f.spelledRoots }
 
 // expand makes a configured path absolute; "" if it needs a home and there is none.
 func (f *Firewall) expand(name string) string {

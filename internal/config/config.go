@@ -55,6 +55,8 @@ type Config struct {
 	Home string `toml:"-"`
 	// keys lists what the file sets outside its channels.
 	keys []string
+	// spelled is as in team.Setup.
+	spelled map[string]string
 }
 
 // Server is the [server] section.
@@ -152,7 +154,7 @@ func (c *Config) checkChannelName(key, name string) error {
 func (c *Config) Setup() team.Setup {
 	setup := team.Setup{
 		Channels: c.Channels, Default: c.DefaultChannel, Connected: c.connected(),
-		WorkspaceRoots: c.WorkspaceRoots, Global: c.keys,
+		WorkspaceRoots: c.WorkspaceRoots, Spelled: c.spelled, Global: c.keys,
 	}
 	setup.Host.Home, setup.Host.Own, setup.Host.Toolchains = c.Home, c.Own(), sandbox.Toolchains(c.Home)
 	for _, agent := range c.Agents {

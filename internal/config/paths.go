@@ -47,14 +47,17 @@ func realPath(path string) string {
 }
 
 // absolute reads a path of the config: "~" is home, and the rest is relative to the file.
-func (s source) absolute(path string) string {
+func (s source) absolute(path string) string { return realPath(s.spelled(path)) }
+
+// spelled is absolute without resolving links.
+func (s source) spelled(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		path = filepath.Join(s.home, path[1:])
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(s.path), path)
 	}
-	return realPath(filepath.Clean(path))
+	return filepath.Clean(path)
 }
 
 func (s source) dataDir(given string) string {
@@ -97,14 +100,23 @@ func (s source) settlePaths(c *Config) error {
 	if err != nil {
 		return fmt.Errorf("cannot find the current directory: %w", err)
 	}
-	c.DataDir, c.Workspace = s.dataDir(c.DataDir), s.absolute(cmp.Or(c.Workspace, current))
+	c.spelled = map[string]string{}
+	workspace := func(given string) string {
+		spelled := s.spelled(cmp.Or(given, current))
+		resolved := realPath(spelled)
+		if spelled != resolved {
+			c.spelled[resolved] = spelled
+		}
+		return resolved
+	}
+	c.DataDir, c.Workspace = s.dataDir(c.DataDir), workspace(c.Workspace)
 	for i := range c.Channels {
 		channel := &c.Channels[i]
 		if i > 0 && len(channel.Overrides) == 0 && channel.Workspace == "" {
 			// The channel for /pair must not turn a service's start directory into a workspace.
 			channel.Workspace, channel.Node = c.Channels[0].Workspace, c.Channels[0].Node
 		}
-		channel.Workspace = s.absolute(cmp.Or(channel.Workspace, current))
+		channel.Workspace = workspace(channel.Workspace)
 	}
 	for i, root := range c.WorkspaceRoots {
 		c.WorkspaceRoots[i] = s.absolute(root)

@@ -50,10 +50,12 @@ func (r Request) digest() string {
 // Record is a call as it stands.
 type Record struct {
 	Request
-	Digest  string      `json:"digest"`
-	Node    string      `json:"node"`
-	Created time.Time   `json:"created"`
-	Status  tool.Status `json:"status"`
+	// SpelledCwd is set if the call's directory was named through a symbolic link.
+	SpelledCwd string      `json:"spelled_cwd,omitempty"`
+	Digest     string      `json:"digest"`
+	Node       string      `json:"node"`
+	Created    time.Time   `json:"created"`
+	Status     tool.Status `json:"status"`
 	// Decision is the last word on the call so far.
 	Decision tool.Decision `json:"decision"`
 	// Note says what went wrong with a call that was allowed, or what to try next.

@@ -46,6 +46,7 @@ func (p *Pipeline) Submit(ctx context.Context, request Request) (Record, error) 
 		if err := locate(&record.Call, channel); err != nil {
 			return Record{}, err
 		}
+		record.SpelledCwd = p.spelledDir(call.Cwd, record.Call)
 	}
 	for {
 		place, mine, err := p.claim(record.Key())

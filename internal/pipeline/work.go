@@ -106,6 +106,7 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 		Command: call.Args.Command, Workspace: call.Workspace, Dir: call.Cwd, Session: session.Instance(),
 		ReadOnly: t.ruling.ReadOnly, Layer: layer, Roots: t.judge.Roots(), Lanes: t.lanes(), Guard: t.judge.Firewall(),
 		Network: t.ruling.Network && layer == nil, GitRemote: t.ruling.GitRemote && layer == nil,
+		SpelledDir: t.record.SpelledCwd, Spellings: t.spellings(),
 		CPUSeconds: session.Budgets.CPUSeconds.Left(), Started: t.Observer.SandboxStarted,
 	})
 	t.ran, t.cpuUsed = true, result.CPUSeconds

@@ -39,7 +39,7 @@ func (f Files) rootOf(path string) (string, bool) {
 
 // locate resolves a path that the policy has allowed, and checks what it leads to now.
 func (f Files) locate(named string) (location, error) {
-	if clean := filepath.Clean(named); f.isSharedTemp(clean) {
+	if clean := filepath.Clean(named); f.isSharedTemp(clean) && !f.leadsToRoot(named) {
 		return f.locateTemp(clean)
 	}
 	path, err := realpath.Resolve(named)

@@ -22,6 +22,13 @@ func (f Files) isSharedTemp(path string) bool {
 	return f.Temp != "" && !inRoot && (realpath.Within(sharedTemp, path) || realpath.Within(privatePrefix+sharedTemp, path))
 }
 
+// leadsToRoot reports whether a path is another spelling of one in the workspace or a root.
+func (f Files) leadsToRoot(named string) bool {
+	path, err := realpath.Resolve(named)
+	_, inRoot := f.rootOf(path)
+	return err == nil && inRoot
+}
+
 // locateTemp resolves a path under /tmp within the session's own directory.
 func (f Files) locateTemp(named string) (location, error) {
 	relative, err := filepath.Rel(sharedTemp, strings.TrimPrefix(named, privatePrefix))

@@ -21,6 +21,10 @@ type Job struct {
 	// Workspace and Dir are absolute, and keep their paths inside the sandbox.
 	Workspace string
 	Dir       string
+	// SpelledDir, if set, is Dir through symbolic links, as `pwd` should print it.
+	SpelledDir string
+	// Spellings are paths that may lead through links to the workspace or Roots. Those that do work inside too.
+	Spellings []string
 	// Session is any string; jobs with the same one share a /tmp.
 	Session string
 	// ReadOnly makes the workspace and Roots read-only.

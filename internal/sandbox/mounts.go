@@ -145,8 +145,10 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 			continue
 		}
 		path, level := entry.Path, entry.Protection
-		if job.direct() {
-			for dir := filepath.Dir(path); len(dir) > len(anchor(job.Guard, entry)) && job.sees(dir); dir = filepath.Dir(dir) {
+		// A directory that is hidden for its depth stays so under any name.
+		if job.direct() && !hostfile.TooDeep(path) {
+			top := anchor(job.Guard, entry)
+			for dir := filepath.Dir(path); len(dir) > len(top) && job.sees(dir); dir = filepath.Dir(dir) {
 				if !pinned[dir] {
 					pinned[dir], masks = true, append(masks, pin(dir))
 				}

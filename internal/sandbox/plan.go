@@ -82,6 +82,7 @@ func (b *box) fill(p *plan) error {
 		}
 		p.env = append(p.env, InsideVariable+"="+b.name)
 	}
+	b.fillSpellings(p)
 	p.env = lastOfEach(append(p.env, passed(b.settings.PassEnv)...))
 	return nil
 }

@@ -18,6 +18,8 @@ type Setup struct {
 	Connected []string
 	// WorkspaceRoots holds the other projects that hooked agents may work in.
 	WorkspaceRoots []string
+	// Spelled maps a workspace to its path in the config, if that leads through a symbolic link.
+	Spelled map[string]string
 	// Host holds what every judge needs to know of this machine.
 	Host judge.Settings
 	// Global lists the keys that the config sets for all channels, such as "gate.timeout".

@@ -40,6 +40,7 @@ type Index struct {
 	// blind directories could not be watched or read, and are walked each time.
 	blind   map[*directory]bool
 	entries map[string]Entry
+	leads   map[string]fs.FileMode
 	// followers each collect the paths that are found gone.
 	followers map[*[]string]bool
 	arrivals  arrivals
@@ -139,6 +140,7 @@ func (x *Index) rebuild(info fs.FileInfo) {
 		x.notifier = newNotifier(x.root)
 	}
 	x.watched, x.blind, x.entries = map[int]*directory{}, map[*directory]bool{}, map[string]Entry{}
+	x.leads = map[string]fs.FileMode{}
 	x.top, x.topInfo = &directory{path: x.root}, info
 	x.arrivals.forget()
 	x.scan(x.top)
@@ -237,10 +239,11 @@ func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
 	notable := name == ".git" || name[0] == '.' && kind == fs.ModeSymlink
 	if protection == tool.Secret || !parent.readOnly && (protection == tool.WriteProtected || notable) {
 		x.entries[path] = Entry{path, kind, protection}
-		if parent.found == nil {
-			parent.found = map[string]bool{}
-		}
-		parent.found[name] = true
+		parent.remember(name)
+	}
+	if x.isLead(path, kind) {
+		x.leads[path] = kind
+		parent.remember(name)
 	}
 	if kind.IsDir() && protection != tool.Secret {
 		child := &directory{path: path, parent: parent, readOnly: parent.readOnly || protection == tool.WriteProtected}
@@ -249,8 +252,17 @@ func (x *Index) visit(parent *directory, name string, kind fs.FileMode) {
 	}
 }
 
+// remember notes a name that must be forgotten with the directory.
+func (d *directory) remember(name string) {
+	if d.found == nil {
+		d.found = map[string]bool{}
+	}
+	d.found[name] = true
+}
+
 func (x *Index) forget(parent *directory, name string) {
 	delete(x.entries, filepath.Join(parent.path, name))
+	delete(x.leads, filepath.Join(parent.path, name))
 	delete(parent.found, name)
 	dir := parent.children[name]
 	if dir == nil {

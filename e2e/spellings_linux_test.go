@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+func TestPathsWorkInsideAsTheyAreSpelled(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/python3")
+	for _, backend := range []string{"native", "bubblewrap"} {
+		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
+			if backend == "bubblewrap" {
+				testbed.Need(t, "bwrap")
+			}
+			links, err := os.MkdirTemp("/var/tmp", "elfbot-links")
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = os.RemoveAll(links) })
+			bot := testbed.New(t, testbed.Options{
+				Ordinary: true, Env: []string{"HOME=" + links + "/home"},
+				Sections: "[security.sandbox]\nbackend = '" + backend + "'\n[gate]\npermission_mode = 'acceptEdits'\n" +
+					"[autonomy]\nallowed_roots = ['" + links + "/root']\n",
+				Files: map[string]string{"sub/a.txt": "a\n", "../shared/b.txt": "b\n", "../private/c.txt": "canary\n", ".env": "KEY=canary\n"},
+			})
+			bot.Own(links)
+			bot.MustBare("cd " + links + "; top=" + bot.Dir + `
+				for name in configured typed unknown made; do ln -s $top/project $name; done
+				ln -s $top/home home; ln -s $top/shared root; ln -s $top/shared aside; ln -s $top/private private
+				ln -s ../project $top/home/code; ln -s $PWD/aside $top/project/vendor; ln -s $PWD/private $top/project/out
+				python3 -m venv --without-pip $PWD/made/venv
+				printf '#!%s/made/venv/bin/python\nprint("ran")\n' $PWD > made/venv/bin/tool; chmod +x made/venv/bin/tool
+				echo "cat $PWD/root/b.txt $PWD/configured/sub/a.txt vendor/b.txt" > made/read.sh`)
+			actual := bot.Workspace
+			bot.Workspace = links + "/configured"
+			bot.WriteConfig()
+			bot.Workspace = actual
+			bot.Start()
+
+			run := func(dir, command string) string {
+				request := client.Bash(command)
+				request.Cwd = dir
+				if backend == "bubblewrap" {
+					request.Args = tool.Args{Command: command, Direct: true}.JSON(tool.Bash)
+					return bot.Approve(request, testbed.Yes).Result.Stdout
+				}
+				return bot.Do(request, tool.Done).Result.Stdout
+			}
+			wantText(t, "the config's spelling", run("", "pwd; pwd -P"), links+"/configured\n"+actual+"\n")
+			wantText(t, "the call's spelling", run(links+"/typed/sub", "pwd; cat $PWD/a.txt"), links+"/typed/sub\na\n")
+			wantText(t, "the command's spelling", run("", "cat "+links+"/unknown/sub/a.txt ~/code/sub/a.txt"), "a\na\n")
+			wantText(t, "the home", run("", "echo $HOME"), links+"/home\n")
+			wantText(t, "a script", run("", "sh read.sh"), "b\na\nb\n")
+			wantText(t, "a Python environment", run("", "venv/bin/tool"), "ran\n")
+			run("", "echo new > "+links+"/typed/new.txt")
+			wantText(t, "an edit", bot.Read("new.txt"), "new\n")
+			wantText(t, "a file tool", toolOutput(bot, tool.Read, tool.Args{Path: filepath.Join(links, "typed/new.txt")}), "new\n")
+
+			bot.Write("leak.sh", "cat out/c.txt "+links+"/private/c.txt "+links+"/configured/.env")
+			testbed.Lacks(t, run("", "grep -R canary ."), "canary")
+			if backend == "native" {
+				testbed.Lacks(t, outputOf(bot, "sh leak.sh"), "canary")
+			}
+		})
+	}
+}
