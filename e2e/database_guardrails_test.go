@@ -173,10 +173,8 @@ func policyHolds(t *testing.T, s *shop) {
 }
 
 func unfaithfulWorkIsRefused(t *testing.T, s *shop) {
-	pgtest.Run(t, s.parent, "CREATE TYPE app.mood AS ENUM ('ok')")
 	for way, scripts := range map[string][]string{
-		"leave out CONCURRENTLY":       {"CREATE INDEX CONCURRENTLY ON app.users (score)"},
-		"promote the new enum value":   {"ALTER TYPE app.mood ADD VALUE 'sad'", "CREATE TABLE app.moods AS SELECT 'sad'::app.mood"},
+		"inside a transaction":         {"VACUUM FULL app.orders"},
 		"look the row up by a natural": {"BEGIN; INSERT INTO app.users (name) VALUES ('burnt'); ROLLBACK", "INSERT INTO app.users (name) VALUES ('x') RETURNING id", "INSERT INTO app.orders (user_id) VALUES (1)"},
 		"does not give app.orders":     {"BEGIN; CREATE TEMP TABLE orders (LIKE app.orders); COMMIT", "SET search_path = app; INSERT INTO orders VALUES (999, 1)"},
 	} {

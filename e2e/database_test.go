@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -60,12 +59,7 @@ func TestDatabases(t *testing.T) {
 			t.Parallel()
 			s := openShop(t, server, shopSchema, "max_sandboxes = 100\nlock_timeout = \"300ms\"\nmax_log_bytes = 1000000\nbudgets.statements = 100000000\n")
 			for _, test := range tests {
-				t.Run(test.name, func(sub *testing.T) {
-					s.T = sub
-					defer func() { s.T = t }()
-					s.configure("")
-					test.run(sub, s)
-				})
+				s.run(t, test.name, func(t *testing.T) { test.run(t, s) })
 			}
 		})
 	}
@@ -151,12 +145,14 @@ func (s *shop) fails(url, sql, state string) {
 
 func (s *shop) dump(url string) string {
 	s.T.Helper()
-	dumped := testbed.Capture(s.T, exec.Command(pgtest.Program(s.T, "pg_dump"), "--no-owner", "--no-privileges", "--no-comments", "--exclude-table-data=goose*", "--schema=app", "--schema=billing", url))
-	if dumped.Status != 0 {
-		s.T.Fatal(dumped.Stderr)
-	}
+	return plainDump(s.T, url, "--exclude-table-data=goose*", "--schema=app", "--schema=billing")
+}
+
+// plainDump leaves out what differs between any two dumps.
+func plainDump(t testing.TB, url string, args ...string) string {
+	t.Helper()
 	var kept strings.Builder
-	for line := range strings.Lines(dumped.Stdout) {
+	for line := range strings.Lines(pgDump(t, url, append(args, "--no-owner", "--no-privileges", "--no-comments")...)) {
 		if !strings.HasPrefix(line, "--") && !strings.Contains(line, `restrict `) && line != "\n" {
 			kept.WriteString(line)
 		}

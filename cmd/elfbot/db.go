@@ -15,6 +15,7 @@ import (
 	"elfbot/internal/config"
 	"elfbot/internal/database"
 	"elfbot/internal/database/lint"
+	"elfbot/tool"
 )
 
 func dbCommand(g *globals) *cobra.Command {
@@ -121,9 +122,14 @@ func dbPolicyCommand(g *globals) *cobra.Command {
 }
 
 func dbLintCommand(g *globals) *cobra.Command {
-	return &cobra.Command{
+	var failOn string
+	command := &cobra.Command{
 		Use: "lint FILE", Short: "Classify the statements of a file, or of standard input for -; needs no server", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			limit := tool.Class(failOn)
+			if cmd.Flags().Changed("fail-on") && !slices.Contains(tool.Classes, limit) {
+				return fmt.Errorf("--fail-on: %q is not a class; use one of %q", failOn, tool.Classes)
+			}
 			text, err := readText(args[0], lint.MaxBytes)
 			if err != nil {
 				return err
@@ -131,7 +137,17 @@ func dbLintCommand(g *globals) *cobra.Command {
 			if len(text) > lint.MaxBytes {
 				return fmt.Errorf("%s is over the limit of 16 MiB", args[0])
 			}
-			return show(g, lint.NewReport(lint.Script(text)), describeLint)
+			report := lint.NewReport(lint.Script(text))
+			if err := show(g, report, describeLint); err != nil {
+				return err
+			}
+			if worst := report.Rollup.MaxClass; failOn != "" && !limit.WorseThan(worst) {
+				const found = 2 // 1 is for a file that cannot be read
+				return exitError{found, fmt.Errorf("the worst statement is %s, and --fail-on is %s", worst, limit)}
+			}
+			return nil
 		},
 	}
+	command.Flags().StringVar(&failOn, "fail-on", "", "exit with 2 if a statement is of this `CLASS` or a worse one")
+	return command
 }

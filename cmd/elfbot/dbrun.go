@@ -46,7 +46,12 @@ func dbRunCommand(g *globals) *cobra.Command {
 				return err
 			}
 			status, failure := runMigration(words, sandbox, g.json)
-			if err := daemon.Do(context.WithoutCancel(ctx), http.MethodGet, sandboxPath(sandbox.ID), nil, &sandbox); err != nil {
+			if failure == nil {
+				err = daemon.Do(ctx, http.MethodPost, sandboxPath(sandbox.ID)+"/commands", migrationCommand(words), &sandbox)
+			} else {
+				err = daemon.Do(context.WithoutCancel(ctx), http.MethodGet, sandboxPath(sandbox.ID), nil, &sandbox)
+			}
+			if err != nil {
 				return err
 			}
 			if promote && failure == nil && sandbox.Breached == "" && sandbox.Logged > 0 {
@@ -64,6 +69,13 @@ func dbRunCommand(g *globals) *cobra.Command {
 		command.MarkFlagsMutuallyExclusive("sandbox", fixed)
 	}
 	return command
+}
+
+func migrationCommand(words []string) database.Command {
+	if len(words) == 1 && words[0] != "" {
+		return database.Command{Command: words[0]}
+	}
+	return database.Command{Command: database.ShellWords(words...)}
 }
 
 func runMigration(words []string, sandbox database.Sandbox, keepStdout bool) (status int, err error) {

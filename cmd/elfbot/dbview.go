@@ -41,6 +41,9 @@ func describeLint(report lint.Report) string {
 		for _, reason := range finding.Reasons {
 			fmt.Fprintf(&text, "  %s\n", reason)
 		}
+		for _, warning := range finding.Warnings {
+			fmt.Fprintf(&text, "  %s\n", warning)
+		}
 	}
 	return text.String() + "worst: " + string(report.Rollup.MaxClass) + "\n"
 }
@@ -61,7 +64,7 @@ func describeDryRun(report replay.Report) string {
 	for _, cost := range report.Statements {
 		fmt.Fprintf(&text, "[%d] %.3f s\n", cost.Seq, cost.Seconds)
 		for _, rows := range cost.Rows {
-			fmt.Fprintf(&text, "  %s: %d inserted, %d updated, %d deleted\n", rows.Table, rows.Inserted, rows.Updated, rows.Deleted)
+			fmt.Fprintf(&text, "  %s\n", rows)
 		}
 		for _, lock := range cost.Locks {
 			fmt.Fprintf(&text, "  %s: %s for %.3f s\n", lock.Table, lock.Mode, cost.LockSeconds)
@@ -71,6 +74,13 @@ func describeDryRun(report replay.Report) string {
 		}
 		for _, reason := range cost.Differs {
 			fmt.Fprintf(&text, "  %s\n", reason)
+		}
+	}
+	for i, step := range report.Steps {
+		if step.Alone {
+			fmt.Fprintf(&text, "step %d: statement %d, outside a transaction\n", i+1, step.First)
+		} else if len(report.Steps) > 1 {
+			fmt.Fprintf(&text, "step %d: statements %d to %d\n", i+1, step.First, step.Last)
 		}
 	}
 	for _, conflict := range report.Conflicts {

@@ -6,7 +6,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"maps"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -85,11 +84,19 @@ func (c connection) Busy(busy bool) {
 	}
 }
 
-func (c connection) Record(entries []proxy.Entry) error {
-	const patience = 30 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	r, err := c.save(ctx, c.leash, func(tx store.Tx, r *record) (err error) {
+func (c connection) Selves() []string { return []string{c.record.ID, c.parent.role} }
+
+func (c connection) Record(entries []proxy.Entry, reads []proxy.Pending) error {
+	c.reads.mu.Lock()
+	defer c.reads.mu.Unlock()
+	for _, read := range reads {
+		// One without an ID was dropped for lack of room.
+		if read.ID != 0 {
+			read.After, read.Undone = c.reads.logged+read.Offset, read.RolledBack
+			c.reads.add(read.Read)
+		}
+	}
+	r, err := c.saveReads(c.leash, c.reads.count.Unsaved, func(tx store.Tx, r *record) (err error) {
 		for _, entry := range entries {
 			r.Logged, r.LogBytes = r.Logged+1, r.LogBytes+entry.Size()
 			if entry.Class.WorseThan(r.MaxClass) {
@@ -120,9 +127,7 @@ func (c connection) Room() int {
 }
 
 func (c connection) Release() {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	_, _ = c.save(ctx, c.leash, nil) // the sandbox may have ended
+	_, _ = c.flushReads(c.leash) // the sandbox may have ended
 	c.leash.mu.Lock()
 	defer c.leash.mu.Unlock()
 	c.connections--

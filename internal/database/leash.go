@@ -17,6 +17,7 @@ import (
 type leash struct {
 	// record is the sandbox as it was when it was last loaded.
 	record record
+	reads  *readBuffer
 
 	mu      sync.Mutex
 	budgets Budgets
@@ -39,7 +40,7 @@ func (m *Manager) leashOf(r record) *leash {
 	defer m.mu.Unlock()
 	l := m.live[r.ID]
 	if l == nil {
-		l = &leash{record: r, budgets: r.Budgets, logBytes: r.LogBytes}
+		l = &leash{record: r, reads: newReadBuffer(r), budgets: r.Budgets, logBytes: r.LogBytes}
 		l.life, l.cut = context.WithCancelCause(context.Background())
 		m.live[r.ID] = l
 		signal(m.wake)

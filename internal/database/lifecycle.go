@@ -51,7 +51,7 @@ func (m *Manager) Create(ctx context.Context, caller Caller, request CreateReque
 		return Sandbox{}, err
 	}
 	settings := p.settings
-	r := record{Channel: caller.Channel, Node: m.Node, Password: randomName(26), Fork: p.server.NewName()}
+	r := record{Channel: caller.Channel, Node: m.Node, Password: randomName(26), Fork: p.server.NewName(), Reads: new(readCount)}
 	r.Sandbox = Sandbox{ID: "sb" + randomName(10), Database: p.name, Agent: caller.Agent, Status: Active, MaxClass: tool.ClassNone}
 	if r.Scope, err = request.Lane(); err != nil {
 		return Sandbox{}, err
@@ -104,7 +104,7 @@ func (m *Manager) checkRoom(ctx context.Context, p *parent) error {
 	return err
 }
 
-func (r record) ended() bool { return r.Status == Promoted || r.Status == Discarded }
+func (r record) ended() bool { return r.Status != Active && r.Status != Promoting }
 
 // own lists this node's sandboxes of a database.
 func (m *Manager) own(ctx context.Context, p *parent) ([]record, error) {

@@ -49,6 +49,8 @@ type Manager struct {
 type parent struct {
 	name     string
 	settings Settings
+	// role is the one in its URL.
+	role     string
 	server   *forks.Server
 	listener net.Listener
 	// turn is held by whoever copies the parent, promotes to it or cleans up after it.
@@ -78,6 +80,9 @@ func (m *Manager) openParent(ctx context.Context, name string, settings Settings
 		return err
 	}
 	p := &parent{name: name, settings: settings, turn: make(chan struct{}, 1)}
+	if config, err := forks.ParseURL(settings.URL); err == nil {
+		p.role = config.User
+	}
 	p.listener, err = net.Listen("tcp", cmp.Or(settings.Listen, kept.Address, "127.0.0.1:0"))
 	if err != nil && settings.Listen == "" {
 		p.listener, err = net.Listen("tcp", "127.0.0.1:0")

@@ -79,7 +79,6 @@ func (p Policy) decide(counts map[tool.Class]int, conflicts bool) tool.Decision 
 	}
 	for _, class := range tool.Classes {
 		if counts[class] > 0 && (class != tool.ClassNone || len(counts) == 1) {
-			decision.Risk = promote.Risk(class)
 			apply(string(class), p.Rules[class])
 		}
 	}

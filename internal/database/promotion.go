@@ -1,109 +1,30 @@
 package database
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
-	"elfbot/channels"
 	"elfbot/internal/audit"
-	"elfbot/internal/database/lane"
-	"elfbot/internal/database/lint"
+	"elfbot/internal/database/proxy"
 	"elfbot/internal/database/replay"
-	"elfbot/internal/i18n"
 	"elfbot/store"
-	"elfbot/tool"
 )
-
-// Plan is a promotion that no rule has refused outright.
-type Plan struct {
-	// Decision allows or asks.
-	Decision tool.Decision
-	Class    tool.Class
-	// Summary and Script are what a person is shown.
-	Summary channels.Text
-	Script  string
-	// Digest changes with the statements, and with the conflicts that count.
-	Digest string
-}
-
-// Plan judges a promotion. What may not be promoted gets a *Refusal.
-func (m *Manager) Plan(ctx context.Context, caller Caller, id string, language i18n.Language) (Plan, error) {
-	w, err := m.load(ctx, caller, id)
-	if err != nil {
-		return Plan{}, err
-	}
-	if err := w.usable(); err != nil {
-		return Plan{}, err
-	}
-	if err := m.enforce(ctx, m.leashOf(w.record)); err != nil {
-		return Plan{}, err
-	}
-	if len(w.log) == 0 {
-		return Plan{}, refuse(CodeEmpty, id, "")
-	}
-	policy, err := m.policyOf(w.parent)
-	if err != nil {
-		return Plan{}, err
-	}
-	rollup := lint.NewReport(w.statements()).Rollup
-	// What the text alone rules out is not worth a dry run.
-	if _, err := policy.judge(rollup, w.Scope.Violations(w.statements()), false); err != nil {
-		return Plan{}, err
-	}
-	report, err := m.dryRun(ctx, w)
-	if err != nil {
-		return Plan{}, err
-	}
-	decision, err := policy.judge(rollup, report.Violations, len(report.Conflicts) > 0)
-	if err != nil {
-		return Plan{}, err
-	}
-	if obstacle := report.Obstacle; obstacle != nil {
-		return Plan{}, refuse(CodeNotReplayable, id, obstacle.String())
-	}
-	return Plan{decision, rollup.MaxClass, w.summary(language, rollup, report), w.actions().Script(), w.digest(report, policy)}, nil
-}
-
-func (p Policy) judge(rollup lint.Rollup, violations []lane.Violation, conflicts bool) (tool.Decision, error) {
-	if len(violations) > 0 {
-		first := violations[0]
-		return tool.Decision{}, refuse(CodeOutOfLane, strconv.Itoa(first.Seq), strings.TrimSpace(first.Reason+" "+first.Target))
-	}
-	decision := p.decide(rollup.Counts, conflicts)
-	if decision.Verdict == tool.Deny {
-		return decision, &Refusal{decision}
-	}
-	return decision, nil
-}
-
-func (w work) digest(report replay.Report, policy Policy) string {
-	var conflicts []string
-	for _, conflict := range report.Conflicts {
-		if policy.OnConflicts.Action != ignore {
-			conflicts = append(conflicts, conflict.Kind+" "+conflict.Table)
-		}
-	}
-	slices.Sort(conflicts)
-	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode([]any{w.ID, w.log, slices.Compact(conflicts)}) // a hash takes every write
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
 
 var errMoved = errors.New("the sandbox has changed since the promotion was judged; promote it again")
 
-// Promote applies to the parent the statements of the Plan that has digest.
-func (m *Manager) Promote(ctx context.Context, caller Caller, id, digest string) (Sandbox, error) {
-	w, err := m.load(ctx, caller, id)
+// Promote applies to the parent the statements of the Plan that has digest, within what that showed.
+func (m *Manager) Promote(ctx context.Context, attempt Attempt, digest string) (Sandbox, error) {
+	w, err := m.load(ctx, attempt.Caller, attempt.Sandbox)
 	if err != nil {
+		return Sandbox{}, err
+	}
+	if err := w.usable(); err != nil {
 		return Sandbox{}, err
 	}
 	release, err := w.parent.takeTurn(ctx)
@@ -112,44 +33,74 @@ func (m *Manager) Promote(ctx context.Context, caller Caller, id, digest string)
 	}
 	defer signal(m.tidy)
 	defer release()
-	last, err := get(ctx, m.Store, reports, id)
-	if err != nil {
+	if w, err = m.withReads(ctx, w); err != nil {
 		return Sandbox{}, err
 	}
-	policy, err := m.policyOf(w.parent)
+	promotion, err := m.approved(ctx, w, attempt, digest)
 	if err != nil {
 		return Sandbox{}, err
-	}
-	if last.Logged != len(w.log) || last.Report.Obstacle != nil || w.digest(last.Report, policy) != digest {
-		return Sandbox{}, errMoved
 	}
 	job, err := m.job(ctx, w)
 	if err != nil {
 		return Sandbox{}, err
 	}
-	settings := w.parent.settings
-	applying, cancel := context.WithTimeout(ctx, settings.ReplayTimeout.Std())
+	// Progress is saved even once the call has been cancelled, since it says what stands.
+	lasting := context.WithoutCancel(ctx)
+	claimed := false
+	promotion.Save = func(progress replay.Progress) error {
+		if claimed {
+			return m.saveProgress(lasting, w.ID, progress)
+		}
+		claimed = true
+		return m.claim(ctx, w, attempt.Call, progress)
+	}
+	applying, cancel := context.WithTimeout(ctx, w.parent.settings.ReplayTimeout.Std())
 	defer cancel()
-	failure := job.Apply(applying, last.Report, settings.LockTimeout.Std(), func(xid string) error { return m.claim(ctx, w, xid) })
-	return m.conclude(context.WithoutCancel(ctx), w, failure)
+	return m.conclude(lasting, w, job.Apply(applying, promotion))
+}
+
+// approved finds the dry run and the bounds that a Plan rested on.
+func (m *Manager) approved(ctx context.Context, w work, attempt Attempt, digest string) (promotion replay.Promotion, err error) {
+	last, err := get(ctx, m.Store, reports, w.ID)
+	if err != nil {
+		return promotion, err
+	}
+	policy, err := m.policyOf(w.parent)
+	if err != nil {
+		return promotion, err
+	}
+	if !last.passed(w) || w.digest(last.Report, policy) != digest {
+		return promotion, errMoved
+	}
+	promotion.Report, promotion.LockTimeout = last.Report, w.parent.settings.LockTimeout.Std()
+	promotion.Report.Expected = last.Expected
+	promotion.Shown, err = get(ctx, m.Store, shownEffects, attempt.key(digest))
+	return promotion, err
 }
 
 // claim closes the sandbox, and notes the transaction by which the parent can
 // later tell whether the promotion went in.
-func (m *Manager) claim(ctx context.Context, w work, xid string) error {
-	if err := w.usable(); err != nil {
-		return err
-	}
+func (m *Manager) claim(ctx context.Context, w work, call string, progress replay.Progress) error {
 	r, err := m.save(ctx, m.leashOf(w.record), func(_ store.Tx, r *record) error {
 		if r.Logged != len(w.log) {
 			return errMoved
 		}
-		r.Status, r.Transaction = Promoting, xid
+		r.Status, r.Call, r.Progress, r.Transaction = Promoting, call, progress, progress.Transaction
 		return nil
 	})
 	if err == nil {
 		m.unleash(r)
 	}
+	return err
+}
+
+func (m *Manager) saveProgress(ctx context.Context, id string, progress replay.Progress) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	_, err := m.change(ctx, id, func(_ store.Tx, r *record) error {
+		r.Progress, r.Transaction = progress, progress.Transaction
+		return nil
+	})
 	return err
 }
 
@@ -163,37 +114,97 @@ func (m *Manager) conclude(ctx context.Context, w work, failure error) (Sandbox,
 		}
 		return m.settle(ctx, w.parent, r)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)))
-	switch stray, strayed := errors.AsType[*replay.LaneError](failure); {
+	switch {
 	case err != nil:
-		return Sandbox{}, fmt.Errorf("it is not yet known whether the parent committed; the sandbox's status will tell: %w", errors.Join(failure, err))
-	case r.Status == Promoted && r.Transaction != w.Transaction:
+		const unknown = "it is not yet known whether the parent committed; the sandbox's status will tell"
+		return Sandbox{}, fmt.Errorf("%s: %w", unknown, errors.Join(failure, err))
+	case r.Status == Promoted:
 		return r.Sandbox, nil
-	case strayed:
-		failure = fmt.Errorf("%s: %w", CodeOutOfLane, stray)
+	case r.Status == PartlyPromoted:
+		return Sandbox{}, fmt.Errorf("%s; finish the work in a new sandbox: %w", r.standing(), w.explain(failure))
 	}
-	return Sandbox{}, fmt.Errorf("nothing was applied: %w", failure)
+	return Sandbox{}, fmt.Errorf("nothing was applied: %w", w.explain(failure))
 }
 
-// settle asks the parent what became of a promotion. The caller has the turn,
-// so none is under way here.
+// explain gives a promotion's failure the code that the same fault has before the prompt.
+func (w work) explain(failure error) error {
+	if _, strayed := errors.AsType[*replay.LaneError](failure); strayed {
+		return fmt.Errorf("%s: %w", CodeOutOfLane, failure)
+	}
+	if excess, beyond := errors.AsType[*replay.BoundsError](failure); beyond {
+		return refuse(CodeBeyondShown, w.ID, excess.Error())
+	}
+	if read, stale := errors.AsType[*replay.ReadError](failure); stale {
+		return fmt.Errorf("%s: %w; %s", CodeNotReplayable, read, w.redo())
+	}
+	return failure
+}
+
+// standing says which statements of a partly promoted sandbox are on the parent.
+func (r record) standing() string {
+	var parts []string
+	next := r.Applied + 1
+	if r.Applied > 0 {
+		parts = append(parts, "applied and standing: statement "+span(1, r.Applied))
+	}
+	if r.Transaction == "" && r.Progress.Through > r.Applied {
+		parts = append(parts, fmt.Sprintf("unfinished, and may have left an index: statement %d", next))
+		next++
+	}
+	if next <= r.Logged {
+		parts = append(parts, "not applied: statement "+span(next, r.Logged))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// settle asks the parent what became of a promotion's last step. The caller has
+// the turn, so none is under way here.
 func (m *Manager) settle(ctx context.Context, p *parent, r record) (record, error) {
-	committed, err := replay.Outcome(ctx, p.server, r.Transaction)
+	progress, xid := r.Progress, r.Transaction
+	if xid != "" {
+		committed, err := replay.Outcome(ctx, p.server, xid)
+		if err != nil {
+			return r, err
+		}
+		if committed {
+			// An older release noted no progress, and had only one step.
+			progress.Applied, progress.Written = cmp.Or(progress.Through, r.Logged), progress.Writing
+		}
+	}
+	log, err := list(ctx, m.Store, logs, store.Key(r.ID))
 	if err != nil {
 		return r, err
 	}
-	xid := r.Transaction
 	defer signal(m.tidy)
 	return m.change(ctx, r.ID, func(tx store.Tx, r *record) error {
 		if r.Status != Promoting || r.Transaction != xid {
 			return nil
 		}
-		if r.LastUsed = time.Now(); committed {
-			r.Status = Promoted
-			return m.note(tx, r, audit.Execution, fmt.Sprintf("promoted: transaction %s applied %d statements", xid, r.Logged))
+		r.LastUsed, r.Applied = time.Now(), progress.Applied
+		var detail string
+		switch {
+		case r.Applied == r.Logged:
+			r.Status, detail = Promoted, fmt.Sprintf("promoted: transaction %s applied %d statements", cmp.Or(xid, "-"), r.Logged)
+		case r.Applied > 0 || xid == "" && progress.Through > 0:
+			r.Status, detail = PartlyPromoted, "partly promoted: "+r.standing()
+		default:
+			err := m.note(tx, r, audit.Execution, "not promoted: transaction "+cmp.Or(xid, "-")+" was rolled back")
+			r.Status, r.Transaction, r.Call, r.Progress = Active, "", "", replay.Progress{}
+			return err
 		}
-		r.Status, r.Transaction = Active, ""
-		return m.note(tx, r, audit.Execution, "not promoted: transaction "+xid+" was rolled back")
+		return m.note(tx, r, audit.Execution, detail+"\n"+auditedWork(log[:r.Applied], progress.Written))
 	})
+}
+
+// auditedWork gives the rows that a promotion wrote, and its statements. Of a long log it keeps the start and the end.
+func auditedWork(log []proxy.Entry, written []replay.Rows) string {
+	const longest = 256 << 10
+	script := work{log: log}.actions().Script()
+	if len(script) > longest {
+		gap := fmt.Sprintf("\n[… %d bytes left out …]\n", len(script)-longest)
+		script = strings.ToValidUTF8(script[:longest/2]+gap+script[len(script)-longest/2:], "")
+	}
+	return "rows: " + describeRows(written) + "\n" + strings.TrimSuffix(script, "\n")
 }
 
 // settleIfFree leaves the sandbox as it is if the answer cannot be had now.

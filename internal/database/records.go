@@ -3,12 +3,12 @@ package database
 import (
 	"cmp"
 	"context"
-
 	"time"
 
 	"elfbot/internal/audit"
 	"elfbot/internal/database/forks"
 	"elfbot/internal/database/proxy"
+	"elfbot/internal/database/replay"
 	"elfbot/store"
 )
 
@@ -25,6 +25,13 @@ type record struct {
 	LogBytes int       `json:"log_bytes"`
 	// Transaction is the parent's id for the promotion.
 	Transaction string `json:"transaction,omitempty"`
+	// Call is the one that promotes it, and Progress how far that has got.
+	Call     string          `json:"call,omitempty"`
+	Progress replay.Progress `json:"progress,omitzero"`
+	// Reads is nil in a sandbox from a release that did not keep them.
+	Reads *readCount `json:"reads,omitempty"`
+	// Commands are those that `db run` has run in it.
+	Commands []string `json:"commands,omitempty"`
 }
 
 // home is what a node keeps of a database between runs.
@@ -37,11 +44,13 @@ type home struct {
 }
 
 const (
-	sandboxes store.Table[record]         = "db_sandboxes"
-	logs      store.Table[proxy.Entry]    = "db_logs"
-	homes     store.Table[home]           = "db_homes"
-	baselines store.Table[forks.Baseline] = "db_baselines"
-	reports   store.Table[measured]       = "db_reports"
+	sandboxes    store.Table[record]         = "db_sandboxes"
+	logs         store.Table[proxy.Entry]    = "db_logs"
+	homes        store.Table[home]           = "db_homes"
+	baselines    store.Table[forks.Baseline] = "db_baselines"
+	reports      store.Table[measured]       = "db_reports"
+	readBatches  store.Table[[]proxy.Read]   = "db_reads"
+	shownEffects store.Table[replay.Effects] = "db_shown"
 )
 
 // get returns the zero value for a key that is absent.
@@ -64,6 +73,19 @@ func list[T any](ctx context.Context, from store.Store, table store.Table[T], pr
 	return values, err
 }
 
+// deleteAll removes a sandbox's rows from a table.
+func deleteAll[T any](tx store.Tx, table store.Table[T], id string) error {
+	var keys []string
+	err := table.Scan(tx, store.Span{Prefix: store.Key(id)}, func(key string, _ T) bool {
+		keys = append(keys, key)
+		return true
+	})
+	for _, key := range keys {
+		table.Delete(tx, key)
+	}
+	return err
+}
+
 // change edits a stored sandbox, and returns it as it then stands.
 func (m *Manager) change(ctx context.Context, id string, edit func(store.Tx, *record) error) (changed record, err error) {
 	err = m.Store.Update(ctx, func(tx store.Tx) error {
@@ -81,6 +103,7 @@ func (m *Manager) change(ctx context.Context, id string, edit func(store.Tx, *re
 
 func (m *Manager) note(tx store.Tx, r *record, kind audit.Type, detail string) error {
 	return m.Audit.Append(tx, audit.Event{
-		Type: kind, Channel: r.Channel, Agent: r.Agent, Subject: "sandbox " + r.ID + " of " + r.Database, Class: r.MaxClass, Detail: detail,
+		Type: kind, Channel: r.Channel, Agent: r.Agent, Subject: "sandbox " + r.ID + " of " + r.Database, Class: r.MaxClass,
+		Call: r.Call, Detail: detail,
 	})
 }

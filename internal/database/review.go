@@ -52,6 +52,8 @@ type work struct {
 	record
 	parent *parent
 	log    []proxy.Entry
+	// reads is filled in only for a replay.
+	reads []proxy.Read
 }
 
 func (m *Manager) load(ctx context.Context, caller Caller, id string) (w work, err error) {
@@ -92,20 +94,10 @@ func readable(data []byte) string {
 }
 
 func parameter(types *pgtype.Map, bound proxy.Bound, n int) string {
-	value := bound.Values[n]
-	if value == nil {
+	if bound.Values[n] == nil {
 		return "NULL"
 	}
-	text := string(value)
-	if len(bound.Formats) > 0 && bound.Formats[min(n, len(bound.Formats)-1)] == pgtype.BinaryFormatCode {
-		text = `\x` + hex.EncodeToString(value)
-		var decoded any
-		if n < len(bound.Inferred) && types.Scan(bound.Inferred[n], pgtype.BinaryFormatCode, value, &decoded) == nil {
-			if encoded, err := types.Encode(bound.Inferred[n], pgtype.TextFormatCode, decoded, []byte{}); err == nil {
-				text = string(encoded)
-			}
-		}
-	}
+	text, _ := bound.Text(types, n)
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
 
@@ -125,11 +117,19 @@ func (m *Manager) Diff(ctx context.Context, caller Caller, id string) (Diff, err
 	return diff, err
 }
 
-// measured is a dry run, which holds for as long as the log and the parent stay the same.
+// measured is a dry run, which holds for as long as the log, the reads and the parent stay the same.
 type measured struct {
 	Logged   int           `json:"logged"`
 	Baseline string        `json:"baseline"`
 	Report   replay.Report `json:"report"`
+	// Reads counts the batches of reads that it checked.
+	Reads    int             `json:"reads"`
+	Expected replay.Expected `json:"expected"`
+}
+
+// passed reports whether it is of this log, and found no obstacle.
+func (m measured) passed(w work) bool {
+	return m.Logged == len(w.log) && m.Report.Obstacle == nil && len(m.Report.Steps) > 0
 }
 
 // DryRun measures what promoting a sandbox would do. The parent is only read.
@@ -154,8 +154,15 @@ func (m *Manager) dryRun(ctx context.Context, w work) (replay.Report, error) {
 	if err != nil {
 		return replay.Report{}, err
 	}
+	if w, err = m.withReads(ctx, w); err != nil {
+		return replay.Report{}, err
+	}
+	var batches int
+	if w.Reads != nil {
+		batches = w.Reads.Batches
+	}
 	last, err := get(ctx, m.Store, reports, w.ID)
-	if err != nil || last.Logged == len(w.log) && last.Baseline == current.Name && last.Report.Obstacle == nil {
+	if err != nil || last.passed(w) && last.Baseline == current.Name && last.Reads == batches {
 		return last.Report, err
 	}
 	job, err := m.job(ctx, w)
@@ -166,12 +173,13 @@ func (m *Manager) dryRun(ctx context.Context, w work) (replay.Report, error) {
 	if err != nil {
 		return report, err
 	}
+	w.completeObstacle(&report)
 	return report, m.Store.Update(ctx, func(tx store.Tx) error {
-		return reports.Put(tx, w.ID, measured{len(w.log), current.Name, report})
+		return reports.Put(tx, w.ID, measured{len(w.log), current.Name, report, batches, report.Expected})
 	})
 }
 
 func (m *Manager) job(ctx context.Context, w work) (replay.Job, error) {
 	base, err := get(ctx, m.Store, baselines, w.Base)
-	return replay.Job{Server: w.parent.server, Log: w.log, Scope: w.Scope, Fork: w.Fork, Base: base}, err
+	return replay.Job{Server: w.parent.server, Log: w.log, Reads: w.reads, Scope: w.Scope, Fork: w.Fork, Base: base}, err
 }

@@ -14,11 +14,13 @@ import (
 type Status string
 
 // A sandbox is Promoting for as long as it is not known whether the parent committed.
+// It is PartlyPromoted when a promotion in several steps failed after some had been applied.
 const (
-	Active    Status = "active"
-	Promoting Status = "promoting"
-	Promoted  Status = "promoted"
-	Discarded Status = "discarded"
+	Active         Status = "active"
+	Promoting      Status = "promoting"
+	Promoted       Status = "promoted"
+	PartlyPromoted Status = "partly_promoted"
+	Discarded      Status = "discarded"
 )
 
 // Sandbox is a sandbox as its agent sees it.
@@ -36,6 +38,8 @@ type Sandbox struct {
 	// Logged counts the statements that a promotion would apply.
 	Logged   int        `json:"logged_statements"`
 	MaxClass tool.Class `json:"max_risk_class"`
+	// Applied counts the statements that stand on the parent.
+	Applied int `json:"applied_statements,omitempty"`
 }
 
 // Budgets is what a sandbox may use and has used.
@@ -76,6 +80,7 @@ const (
 	CodeBadPolicy     = "promote_policy_invalid"
 	CodeEmpty         = "nothing_to_promote"
 	CodeNotReplayable = "sandbox_not_replayable"
+	CodeBeyondShown   = "promote_exceeds_approval"
 )
 
 // Refusal is an operation that a rule does not allow.

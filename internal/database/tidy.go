@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -87,7 +88,7 @@ func (m *Manager) age(ctx context.Context, p *parent, r record) (record, error) 
 			}
 			reports.Delete(tx, r.ID)
 			sandboxes.Delete(tx, r.ID)
-			return nil
+			return cmp.Or(deleteAll(tx, readBatches, r.ID), deleteAll(tx, shownEffects, r.ID))
 		})
 	}
 	return r, nil

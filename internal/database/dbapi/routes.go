@@ -40,6 +40,9 @@ func Routes(m *database.Manager, road func() *pipeline.Pipeline) []api.Route {
 		agents("DELETE /v1/sandboxes/{id}", byID(m.Discard), "Discard a sandbox"),
 		agents("GET /v1/sandboxes/{id}/log", byID(m.Log), "List the statements that have committed in a sandbox"),
 		agents("GET /v1/sandboxes/{id}/diff", byID(m.Diff), "Classify a sandbox's statements, and check them against its lane"),
+		agents("POST /v1/sandboxes/{id}/commands", api.Command(func(r api.Request, body database.Command) (database.Sandbox, error) {
+			return answered(m.NoteCommand(r.Context(), caller(r), r.PathValue("id"), body))
+		}), "Note a command that has worked in a sandbox, for the advice on redoing it"),
 		agents("POST /v1/sandboxes/{id}/dry-run", byID(m.DryRun), "Measure what promoting a sandbox would do"),
 		agents("POST /v1/sandboxes/{id}/promote", api.Command(func(r api.Request, body PromoteRequest) (client.Call, error) {
 			return promote(road(), r, body)
@@ -96,7 +99,7 @@ func statusOf(code string) int {
 	case database.CodeTooMany:
 		return http.StatusTooManyRequests
 	case database.CodeNotActive, database.CodeElsewhere, database.CodeBreached, database.CodeOutOfLane,
-		database.CodeBlocked, database.CodeBadPolicy, database.CodeEmpty, database.CodeNotReplayable:
+		database.CodeBlocked, database.CodeBadPolicy, database.CodeEmpty, database.CodeNotReplayable, database.CodeBeyondShown:
 		return http.StatusConflict
 	}
 	return 0

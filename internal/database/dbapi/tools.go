@@ -60,7 +60,8 @@ func Tools(m *database.Manager) []pipeline.Extension {
 		onSandbox(spec("DbDiff", targetSchema, "Give the risk class of each statement in a sandbox, and any that leave its lane.", true), m.Diff),
 		onSandbox(spec("DbDryRun", targetSchema, "Measure what promoting a sandbox would do: rows, locks, rewrites and conflicts.", true), m.DryRun),
 		onSandbox(spec("DbDiscard", targetSchema, "Throw a sandbox away.", false), m.Discard),
-		promotion{spec(PromoteTool, targetSchema, "Apply a sandbox's statements to the real database, in one transaction. It may wait for a person's approval.", false), m},
+		promotion{spec(PromoteTool, targetSchema, "Apply a sandbox's statements to the real database. It may wait for a person's approval. "+
+			"It is refused if anything that you read there before your last write has since changed, so explore in one sandbox and migrate in another.", false), m},
 	}
 }
 
@@ -107,7 +108,7 @@ func (p promotion) Propose(ctx context.Context, call tool.Call, language i18n.La
 	if err != nil {
 		return pipeline.Proposal{}, err
 	}
-	plan, err := p.manager.Plan(ctx, callerOf(call), target.Sandbox, language)
+	plan, err := p.manager.Plan(ctx, attemptOf(call, target), language)
 	if refusal, refused := errors.AsType[*database.Refusal](err); refused {
 		return pipeline.Proposal{Decision: refusal.Decision}, nil
 	}
@@ -119,8 +120,12 @@ func (p promotion) Execute(ctx context.Context, call tool.Call, proposal pipelin
 	if err != nil {
 		return tool.Result{}, err
 	}
-	sandbox, err := p.manager.Promote(ctx, callerOf(call), target.Sandbox, proposal.Digest)
+	sandbox, err := p.manager.Promote(ctx, attemptOf(call, target), proposal.Digest)
 	return resultOf(sandbox), err
+}
+
+func attemptOf(call tool.Call, target Target) database.Attempt {
+	return database.Attempt{Caller: callerOf(call), Sandbox: target.Sandbox, Call: call.ID}
 }
 
 func callerOf(call tool.Call) database.Caller {

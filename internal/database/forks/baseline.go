@@ -21,6 +21,8 @@ type Baseline struct {
 	Marks map[string]string `json:"marks"`
 	// Settings are those of the parent's sessions that change what a statement means.
 	Settings map[string]string `json:"settings"`
+	// Definitions is what the function of that name gave.
+	Definitions string `json:"definitions,omitempty"`
 }
 
 // keeper owns what is outside a lane. It has no powers, so neither has any
@@ -46,13 +48,19 @@ func (s *Server) Baseline(ctx context.Context, last Baseline, name string) (Base
 	err = Exec(ctx, parent, "SET search_path = "+SafePath+"; SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET lock_timeout = '30s'",
 		"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	if err == nil {
+		err = checkRowSecurity(ctx, parent)
+	}
+	if err == nil {
 		base.Marks, err = marks(ctx, parent)
+	}
+	if err == nil {
+		base.Definitions, err = Definitions(ctx, parent)
 	}
 	if err != nil {
 		return base, fmt.Errorf("cannot read the parent: %w", err)
 	}
 	if last.Name != "" && maps.Equal(last.Marks, base.Marks) && maps.Equal(last.Settings, base.Settings) {
-		last.Made = base.Made
+		last.Made, last.Definitions = base.Made, base.Definitions
 		return last, nil
 	}
 	return base, s.copyParent(ctx, parent, name)
@@ -73,7 +81,7 @@ func Pairs(ctx context.Context, conn *pgx.Conn, query string, args ...any) (map[
 // SessionSettings returns what another role's session needs to read statements as this one does.
 func SessionSettings(ctx context.Context, conn *pgx.Conn) (map[string]string, error) {
 	settings, err := Pairs(ctx, conn, `SELECT name, pg_catalog.current_setting(name)
-		FROM pg_catalog.unnest('{search_path,timezone,datestyle,intervalstyle,default_text_search_config}'::pg_catalog.text[]) name`)
+		FROM pg_catalog.unnest('{search_path,timezone,datestyle,intervalstyle,default_text_search_config,bytea_output,extra_float_digits}'::pg_catalog.text[]) name`)
 	settings["search_path"] = strings.ReplaceAll(settings["search_path"], `"$user"`, lane.Ident(conn.Config().User))
 	return settings, err
 }

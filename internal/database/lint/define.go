@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,13 +16,11 @@ const (
 // define classifies a statement that is not a query.
 func (s *Statement) define(kind string, body node) {
 	s.attaches(kind, body)
-	if body.flag("concurrent") && kind != "RefreshMatViewStmt" || body.option("params", "concurrently") {
-		s.Obstacle = noTransaction + "leave out CONCURRENTLY, or have an admin run it"
-	}
+	s.Concurrent = body.flag("concurrent") && kind != "RefreshMatViewStmt" || body.option("params", "concurrently")
 	switch {
 	case s.creates(kind, body), s.maintains(kind, body), s.alters(kind, body):
 	case kind == "DropStmt":
-		s.raise(tool.ClassDestructive, "drop", "DROP %s removes it and what it holds", objectKind(body.text("removeType")))
+		s.raise(tool.ClassDestructive, "drop", "DROP %s removes %s", objectKind(body.text("removeType")), droppedText(body))
 		if body.text("removeType") == "OBJECT_PUBLICATION" {
 			s.Obstacle = "a fork has no publications, so this was not tried there; have an admin run it"
 		}
@@ -30,6 +29,9 @@ func (s *Statement) define(kind string, body node) {
 		s.Truncates = true
 		for _, table := range body.list("relations") {
 			s.raise(tool.ClassDestructive, "truncate", "TRUNCATE removes every row of %s", relationName(table.get("RangeVar")))
+		}
+		if tables := tablesIn(body); len(tables) == 1 && body.text("behavior") != "DROP_CASCADE" {
+			s.onlyEmpties = tables[0]
 		}
 		s.cascades(body)
 	case kind == "DoStmt":
@@ -44,6 +46,20 @@ func (s *Statement) define(kind string, body node) {
 	default:
 		s.unreadable("unknown_statement", "%s is not a kind of statement that elfbot knows", kind)
 	}
+}
+
+// droppedText names the first few objects of a DROP.
+func droppedText(drop node) string {
+	const mostNamed = 5
+	var names []string
+	for _, object := range drop.list("objects") {
+		parts := slices.Concat(object.get("List").names("items"), object.get("TypeName").names("names"), object.get("ObjectWithArgs").names("objname"))
+		names = append(names, cmp.Or(strings.Join(parts, "."), object.get("String").text("sval"), "an object"))
+	}
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "others")
+	}
+	return strings.Join(names, ", ")
 }
 
 func objectKind(name string) string {
@@ -116,7 +132,7 @@ func (s *Statement) maintains(kind string, body node) bool {
 			s.Obstacle = noTransaction + "name the table"
 		}
 	case "ReindexStmt":
-		s.raise(tool.ClassRewrite, "reindex", "REINDEX rebuilds indexes and blocks writes meanwhile")
+		s.raise(tool.ClassRewrite, "reindex", "REINDEX rebuilds indexes")
 		if !body.has("relation") {
 			s.Obstacle = noTransaction + "name each table"
 		}
@@ -150,6 +166,7 @@ func (s *Statement) alters(kind string, body node) bool {
 			s.raise(tool.ClassMutating, "rename", "renaming an enum value changes every row that holds it")
 		} else {
 			s.raise(tool.ClassAdditive, "add_enum_value", "ALTER TYPE adds a value")
+			s.AddsEnumValue = true
 		}
 	case "CommentStmt":
 		s.raise(tool.ClassAdditive, "comment", "COMMENT changes only a description")
@@ -216,6 +233,7 @@ func (s *Statement) addColumn(column node, table string) {
 			defaulted = true
 			if function := volatileCall(constraint); function != "" {
 				s.raise(tool.ClassRewrite, "volatile_default", "the default of %s calls %s(), so every row of %s is rewritten", name, function, table)
+				s.hazard(computedField, table)
 			}
 			var value Statement
 			value.query(constraint)
@@ -227,8 +245,10 @@ func (s *Statement) addColumn(column node, table string) {
 	switch {
 	case generated:
 		s.raise(tool.ClassRewrite, "generated_column", "%s is computed for each row, so %s is rewritten", name, table)
+		s.hazard(computedField, table)
 	case required && !defaulted:
 		s.raise(tool.ClassMutating, "not_null_without_default", "%s is required but has no default, which breaks inserts into %s", name, table)
+		s.hazard(requiredField, table)
 	default:
 		s.raise(tool.ClassAdditive, "add_column", "ADD COLUMN adds %s to %s", name, table)
 	}

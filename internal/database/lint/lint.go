@@ -22,6 +22,10 @@ type Statement struct {
 	Session SessionChange `json:"-"`
 	// MayCommit is set when part of its work can outlast its failure.
 	MayCommit bool `json:"-"`
+
+	owners []namedOwner
+	// onlyEmpties is the table of a TRUNCATE that reaches no other.
+	onlyEmpties Name
 }
 
 // Facts is what a replay needs to know of a statement.
@@ -49,6 +53,23 @@ type Facts struct {
 	Executes string `json:"executes,omitempty"`
 	// Obstacle says why it cannot be promoted, and the way round.
 	Obstacle string `json:"obstacle,omitempty"`
+	// Worst is the reason that gave it its class.
+	Worst string `json:"worst,omitempty"`
+	// Output is set for a statement that holds a query.
+	Output      *Output      `json:"output,omitempty"`
+	Bookkeeping *Bookkeeping `json:"bookkeeping,omitempty"`
+	Hazards     []Hazard     `json:"hazards,omitempty"`
+	// Concurrent is set when it builds or drops an index outside any transaction.
+	Concurrent bool `json:"concurrent,omitempty"`
+	// Creates names the table that it makes.
+	Creates string `json:"creates,omitempty"`
+	// SkipsValidation and Validates name the table on which it adds a constraint as NOT VALID, or validates one.
+	SkipsValidation string `json:"skips_validation,omitempty"`
+	Validates       string `json:"validates,omitempty"`
+	AddsEnumValue   bool   `json:"adds_enum_value,omitempty"`
+	SetsOwner       bool   `json:"sets_owner,omitempty"`
+	// OnlySetsOwner is set when giving one object to the current user is all that it does.
+	OnlySetsOwner bool `json:"only_sets_owner,omitempty"`
 }
 
 // Name is a schema and, if the object in it is a table or a view, that relation.
@@ -78,13 +99,17 @@ func read(text string) ([]Statement, error) {
 		*s = Statement{SQL: one.text(text), Class: tool.ClassNone, Reasons: []string{}}
 		s.classify(one.Tree)
 		s.findNames(one.Tree)
+		s.findBookkeeping(one.Tree)
+		s.findHazards(one.Tree)
+		if s.Output == nil {
+			s.findOwners(one.Tree)
+		}
 	}
 	return statements, err
 }
 
 func unparsable(text string, err error) Statement {
-	s := Statement{SQL: strings.TrimSpace(text)}
-	s.Class = tool.ClassDestructive
+	s := Statement{SQL: strings.TrimSpace(text), Class: tool.ClassNone}
 	s.unreadable("unparsable", "the text cannot be read: %v", err)
 	s.Obstacle = "it cannot be parsed; write it in a form that `elfbot db lint` reads"
 	return s
@@ -102,19 +127,21 @@ func (s Statement) Running(prepare Statement) Statement {
 		sum.Names, sum.Varying = slices.Concat(sum.Names, s.Names), slices.Concat(sum.Varying, s.Varying)
 		sum.Code = sum.Code || own.Code
 		if own.Class.WorseThan(sum.Class) {
-			sum.Class = own.Class
+			sum.Class, sum.Worst = own.Class, own.Worst
 		}
 	}
 	return sum
 }
 
+// mostReasons keeps a statement with thousands of findings linear.
+const mostReasons = 20
+
 func (s *Statement) raise(class tool.Class, code, format string, values ...any) {
+	reason := code + ": " + fmt.Sprintf(format, values...)
 	if class.WorseThan(s.Class) {
-		s.Class = class
+		s.Class, s.Worst = class, reason
 	}
-	// The cap keeps a statement with thousands of findings linear.
-	const mostReasons = 20
-	if reason := code + ": " + fmt.Sprintf(format, values...); len(s.Reasons) < mostReasons && !slices.Contains(s.Reasons, reason) {
+	if len(s.Reasons) < mostReasons && !slices.Contains(s.Reasons, reason) {
 		s.Reasons = append(s.Reasons, reason)
 	}
 }
@@ -131,12 +158,15 @@ func (s *Statement) classify(tree node) {
 	case kind == "ExplainStmt":
 		if body.option("options", "analyze") {
 			s.classify(body.get("query"))
-			s.Session.Kind = 0
+			s.Session.Kind, s.Output = 0, nil
 		}
 	case slices.Contains([]string{"SelectStmt", "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt", "CopyStmt", "ExecuteStmt"}, kind):
-		s.Returns = body.has("returningList")
+		s.Returns, s.Output = body.has("returningList"), outputOf(tree)
 		s.query(tree)
 	default:
 		s.define(kind, body)
+		if kind == "CreateTableAsStmt" || kind == "ViewStmt" {
+			s.Output = outputOf(tree)
+		}
 	}
 }

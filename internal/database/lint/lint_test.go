@@ -145,7 +145,7 @@ func TestClasses(t *testing.T) {
 
 func TestObstacles(t *testing.T) {
 	for sql, want := range map[string]bool{
-		"CREATE INDEX CONCURRENTLY i ON t (a)": true, "DROP INDEX CONCURRENTLY i": true, "REINDEX TABLE CONCURRENTLY t": true,
+		"CREATE INDEX CONCURRENTLY i ON t (a)": false, "DROP INDEX CONCURRENTLY i": false, "REINDEX TABLE CONCURRENTLY t": false,
 		"REINDEX SCHEMA s": true, "CLUSTER": true, "VACUUM FULL": true, "CREATE DATABASE d": true, "ALTER SYSTEM SET a = 1": true,
 		"DROP OWNED BY CURRENT_USER": true, "PREPARE TRANSACTION 'x'": true, "SELECT set_config(a, b, false) FROM t": true,
 		"INSERT INTO t SELECT umoptions FROM pg_user_mappings": true, "CREATE VIEW v AS TABLE pg_catalog.pg_stats": true,

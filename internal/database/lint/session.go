@@ -13,7 +13,7 @@ import (
 // SessionChange is what a statement does to its session or its transaction.
 type SessionChange struct {
 	Kind ChangeKind
-	// Name is the savepoint, the setting or the prepared statement.
+	// Name is the savepoint, the setting, the prepared statement or the cursor.
 	Name  string
 	Value string
 	// Local is set when a setting lasts for the transaction only.
@@ -37,6 +37,9 @@ const (
 	// Reset puts back one setting or, without a name, all.
 	Reset
 	Prepare
+	// Declare opens a cursor, and Fetch reads from one or moves it.
+	Declare
+	Fetch
 )
 
 func (s *Statement) changesSession(kind string, body node) bool {
@@ -57,12 +60,20 @@ func (s *Statement) changesSession(kind string, body node) bool {
 	case "ConstraintsSetStmt":
 		s.Needed = true
 	case "DeclareCursorStmt":
-		if s.query(body); s.Class != tool.ClassNone {
+		s.query(body)
+		s.Output = outputOf(body.get("query"))
+		if s.Class == tool.ClassNone {
+			s.Session = SessionChange{Kind: Declare, Name: body.text("portalname")}
+		} else {
 			s.Obstacle = "a cursor runs only as far as it is fetched; use a plain SELECT"
 		}
+	case "FetchStmt":
+		s.Session = SessionChange{Kind: Fetch, Name: body.text("portalname")}
+	case "LockStmt":
+		s.Needed = body.number("mode") >= shareMode
 	case "SelectStmt":
 		return s.setConfig(body) || restrictsDump(body)
-	case "VariableShowStmt", "DeallocateStmt", "FetchStmt", "ClosePortalStmt", "LockStmt", "ListenStmt", "UnlistenStmt", "NotifyStmt", "CheckPointStmt":
+	case "VariableShowStmt", "DeallocateStmt", "ClosePortalStmt", "ListenStmt", "UnlistenStmt", "NotifyStmt", "CheckPointStmt":
 	default:
 		return false
 	}

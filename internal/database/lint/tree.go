@@ -89,6 +89,11 @@ func (n node) text(field string) string {
 	return text
 }
 
+func (n node) number(field string) int {
+	number, _ := n[field].(float64)
+	return int(number)
+}
+
 func (n node) list(field string) (nodes []node) {
 	items, _ := n[field].([]any)
 	for _, item := range items {

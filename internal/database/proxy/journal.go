@@ -3,6 +3,7 @@ package proxy
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"elfbot/internal/database/lint"
 )
@@ -19,6 +20,9 @@ type Entry struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Commits is set on the last statement of a transaction.
 	Commits bool `json:"commits,omitempty"`
+	// Tag is the server's word on it, such as "UPDATE 3", and Answer the rows that it returned, if it can return any.
+	Tag    string  `json:"tag,omitempty"`
+	Answer *Answer `json:"answer,omitempty"`
 }
 
 // Bound holds a statement's parameters as the client sent them. A nil value is NULL.
@@ -28,6 +32,8 @@ type Bound struct {
 	Inferred []uint32 `json:"inferred,omitempty"`
 	Formats  []int16  `json:"formats,omitempty"`
 	Values   [][]byte `json:"values,omitempty"`
+	// Results are the formats in which the client asked for the rows.
+	Results []int16 `json:"results,omitempty"`
 }
 
 // Size is about what the entry takes to keep, in bytes.
@@ -39,6 +45,9 @@ func (e Entry) Size() int {
 	for name, value := range e.Settings {
 		size += len(name) + len(value)
 	}
+	if e.Answer != nil {
+		size += e.Answer.kept
+	}
 	return size
 }
 
@@ -47,6 +56,8 @@ type state struct {
 	savepoint string
 	entries   int
 	size      int
+	// wrote is set once the transaction has an entry that changes something.
+	wrote bool
 	// lasting holds the settings that outlive the transaction, and current those in force.
 	lasting, current map[string]string
 }
@@ -59,13 +70,17 @@ type journal struct {
 	marks    []state
 	startup  map[string]string
 	prepared map[string]lint.Statement
-	record   func([]Entry) error
+	cursors  map[string]flow
+	reads    []Pending
+	// refused is set once the transaction has met an error about its rows.
+	refused bool
+	sandbox Sandbox
 }
 
-func newJournal(settings map[string]string, record func([]Entry) error) *journal {
+func newJournal(settings map[string]string, sandbox Sandbox) *journal {
 	settings = maps.Clone(settings)
 	maps.DeleteFunc(settings, func(name, _ string) bool { return !carried(name) })
-	j := &journal{startup: settings, prepared: map[string]lint.Statement{}, record: record}
+	j := &journal{startup: settings, prepared: map[string]lint.Statement{}, cursors: map[string]flow{}, sandbox: sandbox}
 	j.restart(settings)
 	return j
 }
@@ -73,27 +88,44 @@ func newJournal(settings map[string]string, record func([]Entry) error) *journal
 func (j *journal) restart(settings map[string]string) {
 	j.state = state{lasting: settings, current: settings}
 	j.pending, j.marks = nil, append(j.marks[:0], j.state)
+	j.reads, j.refused = nil, false
 }
 
 func (j *journal) commit() (err error) {
-	if slices.ContainsFunc(j.pending, func(e Entry) bool { return !e.Needed }) {
+	if j.wrote {
+		for i := range j.pending[1:] {
+			j.pending[i].ExcuseVersionSwap(j.pending[i+1].Statement)
+		}
 		j.pending[len(j.pending)-1].Commits = true
-		err = j.record(j.pending)
+		err = j.sandbox.Record(j.pending, j.reads)
 	}
 	j.restart(j.lasting)
 	return err
 }
 
-func (j *journal) rollback() { j.restart(j.marks[0].lasting) }
+func (j *journal) rollback() error {
+	err := j.undo(j.marks[0])
+	j.restart(j.lasting)
+	return err
+}
 
-// completed notes a statement that the server has carried out.
-func (j *journal) completed(entry Entry, tag string) error {
+// resolve has an EXECUTE judged by what it runs.
+func (j *journal) resolve(entry Entry) Entry {
+	if prepare, known := j.prepared[entry.Executes]; known {
+		entry.Statement, entry.Prepare = entry.Running(prepare), prepare.SQL
+	}
+	return entry
+}
+
+// completed notes a statement that the server has carried out, and returns the read, if it was one.
+func (j *journal) completed(entry Entry) (*Read, error) {
+	entry.Settings = j.current
 	switch change := entry.Session; change.Kind {
 	case lint.End:
-		if tag == "COMMIT" {
-			return j.commit()
+		if entry.Tag == "COMMIT" {
+			return nil, j.commit()
 		}
-		j.rollback()
+		return nil, j.rollback()
 	case lint.Savepoint:
 		j.savepoint = change.Name
 		j.marks = append(j.marks, j.state)
@@ -101,29 +133,40 @@ func (j *journal) completed(entry Entry, tag string) error {
 		j.marks = j.marks[:max(1, j.mark(change.Name))]
 	case lint.RollbackTo:
 		j.marks = j.marks[:j.mark(change.Name)+1]
-		j.state = j.marks[len(j.marks)-1]
-		j.pending = j.pending[:j.entries]
+		return nil, j.undo(j.marks[len(j.marks)-1])
 	case lint.Set, lint.Reset:
 		if j.current = j.changed(j.current, change); !change.Local {
 			j.lasting = j.changed(j.lasting, change)
 		}
 	case lint.Prepare:
 		j.prepared[change.Name] = entry.Statement
+	case lint.Declare:
+		read, err := j.read(entry)
+		j.cursors[change.Name] = flow{entry.Answer, read}
+		return nil, err
+	case lint.Fetch:
+		return nil, j.fetched(entry)
 	default:
-		if prepare, known := j.prepared[entry.Executes]; known {
-			entry.Statement, entry.Prepare = entry.Running(prepare), prepare.SQL
-		}
-		if entry.Replayed() {
-			entry.Settings = j.current
-			j.pending = append(j.pending, entry)
-			j.entries, j.size = len(j.pending), j.size+entry.Size()
-		}
-		// What cannot run in a transaction has committed by itself.
-		if tag == "VACUUM" {
-			return j.commit()
-		}
+		return j.ran(j.resolve(entry))
 	}
-	return nil
+	return nil, nil
+}
+
+func (j *journal) ran(entry Entry) (read *Read, err error) {
+	if entry.Replayed() {
+		if entry.Output == nil || !entry.Returns && entry.Answer.Rows == 0 && !strings.HasPrefix(entry.Tag, "SELECT") {
+			entry.Answer = nil
+		}
+		j.pending = append(j.pending, entry)
+		j.entries, j.size, j.wrote = len(j.pending), j.size+entry.Size(), j.wrote || !entry.Needed
+	} else if read, err = j.read(entry); err != nil {
+		return nil, err
+	}
+	// What cannot run in a transaction has committed by itself.
+	if entry.Tag == "VACUUM" || entry.Concurrent {
+		return nil, j.commit()
+	}
+	return read, nil
 }
 
 func (j *journal) mark(savepoint string) int {

@@ -43,8 +43,8 @@ func (s *Server) relay(ctx context.Context, client net.Conn, front *pgproto3.Bac
 		_ = client.SetDeadline(time.Now())
 	})
 	track := &tracker{
-		sandbox: sandbox, journal: newJournal(settings, sandbox.Record),
-		statements: map[string]request{}, portals: map[string]request{},
+		sandbox: sandbox, selves: sandbox.Selves(), journal: newJournal(settings, sandbox),
+		statements: map[string]request{}, portals: map[string]request{}, suspended: map[string]flow{},
 	}
 	back := pgproto3.NewFrontend(taken.Conn, taken.Conn)
 	back.SetMaxBodyLen(maxMessageBytes)
@@ -60,6 +60,7 @@ func (s *Server) relay(ctx context.Context, client net.Conn, front *pgproto3.Bac
 	err = <-refused
 	<-cut
 	track.setBusy(false)
+	_ = track.journal.rollback() // as the server does; the sandbox may have ended
 	if cause := context.Cause(life); !errors.Is(cause, io.ErrUnexpectedEOF) {
 		return cause
 	}

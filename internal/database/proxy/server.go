@@ -1,5 +1,5 @@
 // Package proxy stands between a PostgreSQL client and a sandbox's fork, and
-// reports what commits.
+// reports what commits and what is read.
 package proxy
 
 import (
@@ -27,8 +27,12 @@ type Sandbox interface {
 	Charge(statements int) error
 	// Busy is told when the fork starts and stops working for the connection.
 	Busy(busy bool)
-	// Record makes one transaction durable, before the client hears of its commit.
-	Record(entries []Entry) error
+	// Record makes one transaction durable, with every read so far, before the client hears of its commit.
+	Record(entries []Entry, reads []Pending) error
+	// Note keeps a copy of a read, and gives a new one its ID and its place.
+	Note(read *Read) error
+	// Selves names the roles that a client may take itself to be.
+	Selves() []string
 	// Warnings returns what the client has yet to be told.
 	Warnings() []string
 	// Room is how many more bytes of statements can be recorded.

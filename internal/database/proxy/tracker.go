@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -38,6 +39,7 @@ type tracker struct {
 	mu      sync.Mutex
 	sandbox Sandbox
 	journal *journal
+	selves  []string
 	waiting []request
 	// queued sums the sizes in waiting.
 	queued              int
@@ -46,6 +48,10 @@ type tracker struct {
 	busy                bool
 	// halfDone is the statement that has just failed, if it may have committed first.
 	halfDone []lint.Statement
+	// flow takes the rows of the running statement. Only the goroutine that reads from the server uses it.
+	flow flow
+	// suspended holds the portals that have more rows to give.
+	suspended map[string]flow
 }
 
 // sent notes a message on its way to the server.
@@ -54,12 +60,13 @@ func (t *tracker) sent(message pgproto3.FrontendMessage, read func(string) []lin
 	charge := 0
 	switch m := message.(type) {
 	case *pgproto3.Query:
-		r = request{kind: query, statements: read(m.String)}
+		r = request{kind: query, statements: t.parse(&m.String, read)}
 		charge = len(r.statements)
 	case *pgproto3.Parse:
-		r = request{kind: parse, name: m.Name, statements: read(m.Query), bound: Bound{Types: slices.Clone(m.ParameterOIDs)}}
+		r = request{kind: parse, name: m.Name, statements: t.parse(&m.Query, read), bound: Bound{Types: slices.Clone(m.ParameterOIDs)}}
 	case *pgproto3.Bind:
 		r = request{kind: bind, name: m.DestinationPortal, source: m.PreparedStatement, bound: Bound{Formats: slices.Clone(m.ParameterFormatCodes)}}
+		r.bound.Results = slices.Clone(m.ResultFormatCodes)
 		for _, value := range m.Parameters {
 			r.bound.Values = append(r.bound.Values, bytes.Clone(value))
 		}
@@ -101,6 +108,16 @@ func (t *tracker) sent(message pgproto3.FrontendMessage, read func(string) []lin
 	return nil
 }
 
+// parse reads a query. Where that names the parent's role as an owner, it first puts the fork's in its place.
+func (t *tracker) parse(sql *string, read func(string) []lint.Statement) []lint.Statement {
+	statements := read(*sql)
+	if adopted := lint.OwnedByCurrentUser(*sql, statements, t.selves); adopted != *sql {
+		*sql = adopted
+		return read(adopted)
+	}
+	return statements
+}
+
 func (t *tracker) pop() request {
 	r := t.waiting[0]
 	t.waiting[0], t.waiting, t.queued = request{}, t.waiting[1:], t.queued-r.size
@@ -128,7 +145,12 @@ func (t *tracker) setBusy(busy bool) {
 
 // received notes a message on its way to the client.
 func (t *tracker) received(message pgproto3.BackendMessage) error {
-	if _, row := message.(*pgproto3.DataRow); row {
+	switch m := message.(type) {
+	case *pgproto3.DataRow:
+		t.row(m.Values)
+		return nil
+	case *pgproto3.CopyData:
+		t.row([][]byte{m.Data})
 		return nil
 	}
 	t.mu.Lock()
@@ -165,6 +187,8 @@ func (t *tracker) received(message pgproto3.BackendMessage) error {
 		if running := t.running(); len(running) > 0 && running[0].MayCommit && m.Where != "" {
 			t.halfDone = running[:1]
 		}
+		t.explain(m)
+		return t.refused(m)
 	case *pgproto3.ParameterStatus:
 		return CheckParameter(m.Name, m.Value)
 	case *pgproto3.ReadyForQuery:
@@ -201,10 +225,12 @@ func (t *tracker) defined() error {
 		}
 		r.statements, r.bound.Types, r.bound.Inferred = source.statements, source.bound.Types, source.bound.Inferred
 		t.portals[r.name] = r
+		delete(t.suspended, r.name)
 	case r.source == "S":
 		delete(t.statements, r.name)
 	default:
 		delete(t.portals, r.name)
+		delete(t.suspended, r.name)
 	}
 	return nil
 }
@@ -224,9 +250,14 @@ func (t *tracker) takeCopy() (data []byte) {
 	return data
 }
 
-func (t *tracker) completed(tag string) error {
-	entry := Entry{Data: t.takeCopy()}
+// completed notes the end of a statement or, with no tag, that its portal has more rows.
+func (t *tracker) completed(tag string) (err error) {
+	sent := t.takeFlow()
+	sent.answer.Partial = tag == ""
+	entry := Entry{Data: t.takeCopy(), Tag: tag, Answer: sent.answer}
 	var statements []lint.Statement
+	var portal string
+	var resumed bool
 	switch {
 	case t.next(query):
 		// Text that elfbot could not parse is one statement here, and may be more there.
@@ -234,20 +265,43 @@ func (t *tracker) completed(tag string) error {
 		statements, head.statements = head.statements, head.statements[min(1, len(head.statements)):]
 	case t.next(execute):
 		// A portal does all its writing when it is first run.
-		name := t.pop().name
-		statements, entry.Bound = t.portals[name].statements, t.portals[name].bound
-		delete(t.portals, name)
+		portal = t.pop().name
+		statements, entry.Bound = t.portals[portal].statements, t.portals[portal].bound
+		_, resumed = t.suspended[portal]
+		delete(t.portals, portal)
+		delete(t.suspended, portal)
 	default:
 		return errLost
 	}
-	if len(statements) == 0 {
-		return nil
+	switch {
+	case len(statements) > 0:
+		entry.Statement = statements[0]
+		if entry.Session.Kind == lint.Prepare {
+			delete(t.statements, entry.Session.Name)
+		}
+		sent.read, err = t.journal.completed(entry)
+	case resumed && sent.read != nil:
+		err = t.sandbox.Note(sent.read)
+	case !resumed && sent.answer.Rows > 0:
+		err = t.journal.unfollowed()
 	}
-	entry.Statement = statements[0]
-	if entry.Session.Kind == lint.Prepare {
-		delete(t.statements, entry.Session.Name)
+	if sent.answer.Partial {
+		t.suspended[portal] = sent
 	}
-	return t.journal.completed(entry, tag)
+	return err
+}
+
+// explain adds the cause to a refusal that the parent's own role might not have met.
+func (t *tracker) explain(failure *pgproto3.ErrorResponse) {
+	running := t.running()
+	if failure.Code != "42501" || len(running) == 0 {
+		return
+	}
+	if running[0].SetsOwner {
+		failure.Message += " (elfbot: a sandbox can give an object only to the role in the database's url; have an admin name another)"
+	} else if strings.Contains(failure.Message+failure.Hint, "superuser") {
+		failure.Message += " (elfbot: this takes a superuser, and no sandbox or promotion runs as one; have an admin run it on the parent)"
+	}
 }
 
 func (t *tracker) ready(status byte) error {
@@ -264,11 +318,13 @@ func (t *tracker) ready(status byte) error {
 	switch {
 	case status != 'I':
 	case failed:
-		t.journal.rollback()
+		if err := t.journal.rollback(); err != nil {
+			return err
+		}
 		if halfDone != nil {
 			entry := Entry{Statement: halfDone[0], Commits: true}
 			entry.Obstacle = "it failed, and may have committed part of its work; redo the work in a new sandbox"
-			return t.sandbox.Record([]Entry{entry})
+			return t.sandbox.Record([]Entry{entry}, nil)
 		}
 	default:
 		return t.journal.commit()

@@ -17,7 +17,9 @@ import (
 type Job struct {
 	Server *forks.Server
 	Log    []proxy.Entry
-	Scope  *lane.Scope
+	// Reads are what the client learnt along the way, in order.
+	Reads []proxy.Read
+	Scope *lane.Scope
 	// Fork is the sandbox's own database, and Base what that was copied from.
 	Fork string
 	Base forks.Baseline
@@ -31,24 +33,24 @@ func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error)
 	if report.Borrows, err = isSuperuser(ctx, j.Server); err != nil {
 		return report, err
 	}
-	if report.Obstacle = j.obstacleInText(report.Borrows); report.Obstacle != nil {
+	if report.Obstacle = j.obstacleInText(report.Borrows); report.Obstacle != nil || len(j.Log) == 0 {
 		return report, nil
 	}
-	then, err := j.rehearse(ctx, j.Base, report.Borrows)
+	then, now, err := j.rehearseBoth(ctx, &report, current)
 	if err != nil {
 		return report, err
-	}
-	now := then
-	if then.failure == nil && current.Name != j.Base.Name {
-		if now, err = j.rehearse(ctx, current, report.Borrows); err != nil {
-			return report, err
-		}
 	}
 	report.Statements, report.Violations = append(report.Statements, now.costs...), append(report.Violations, now.violations...)
 	if now.failure != nil {
 		report.timeLocks()
 		report.fails(now.failure, now != then)
 		return report, nil
+	}
+	if now.sawCatalogs {
+		report.Expected.Definitions = current.Definitions
+	}
+	if report.Borrows {
+		report.Obstacle = j.aloneAsSuperuser(now)
 	}
 	if err := j.lendCascades(ctx, &report); err != nil {
 		return report, err
@@ -65,40 +67,81 @@ func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error)
 		}
 	}
 	report.markDifferences(j.Log, now.generated)
-	report.Obstacle = cmp.Or(report.Obstacle, j.unfaithful(then, seen), report.usesLostKey(j.Log, now.generated))
+	report.Obstacle = cmp.Or(report.Obstacle, j.unfaithful(then, seen), sawOtherIDs(then, seen), report.usesLostKey(j.Log, now.generated))
 	return report, nil
 }
 
 func (j Job) obstacleInText(borrows bool) *Obstacle {
 	for i, entry := range j.Log {
 		if entry.Obstacle != "" {
-			return &Obstacle{i + 1, entry.Obstacle}
+			return &Obstacle{Seq: i + 1, Reason: entry.Obstacle}
+		}
+		if entry.SetsOwner && !entry.OnlySetsOwner && borrows {
+			return &Obstacle{Seq: i + 1, Reason: "write OWNER TO CURRENT_USER, as a statement of its own"}
 		}
 		if entry.Definer && borrows {
-			return &Obstacle{i + 1, definerRefusal}
+			return &Obstacle{Seq: i + 1, Reason: definerRefusal}
+		}
+	}
+	for _, read := range j.Reads {
+		if read.Lost != "" && read.After < len(j.Log) {
+			return &Obstacle{Seq: read.After + 1, Reason: "what the client read before it is not known: " + read.Lost}
 		}
 	}
 	return nil
 }
 
-func (j Job) rehearse(ctx context.Context, base forks.Baseline, borrows bool) (*run, error) {
+// rehearseBoth chooses the report's steps, and fills in what it expects. If the parent is as it was, the two runs are one.
+func (j Job) rehearseBoth(ctx context.Context, report *Report, current forks.Baseline) (then, now *run, err error) {
+	redefined := current.Definitions != j.Base.Definitions
+	// Only the server can tell whether a new enum value is used, and so must be committed first.
+	for _, afterEnums := range []bool{false, true} {
+		report.Steps, report.Expected = planSteps(j.Log, afterEnums), Expected{Answers: map[string]expectation{}}
+		if then, err = j.rehearse(ctx, j.Base, report, j.newVerifier(onOldParent, &report.Expected, redefined)); err != nil {
+			return nil, nil, err
+		}
+		if then.failure == nil || stateOf(then.failure) != unsafeEnumValue {
+			break
+		}
+	}
+	if then.failure != nil || current.Name == j.Base.Name {
+		return then, then, nil
+	}
+	now, err = j.rehearse(ctx, current, report, j.newVerifier(onNewParent, &report.Expected, redefined))
+	return then, now, err
+}
+
+func (j Job) rehearse(ctx context.Context, base forks.Baseline, report *Report, reads *verifier) (*run, error) {
 	name := j.Server.NewName()
 	defer func() { _ = j.Server.Drop(context.WithoutCancel(ctx), name) }() // what is left is cleaned up later
 	if err := j.Server.Fork(ctx, name, base, j.Scope); err != nil {
 		return nil, err
 	}
-	if borrows {
+	if report.Borrows {
 		// The setting keeps the lane's event triggers from firing.
 		if err := j.Server.Exec(ctx, name, "SET session_replication_role = replica", setSecurity("INVOKER", definers)); err != nil {
 			return nil, err
 		}
 	}
-	conn, err := j.Server.Login(ctx, name, base, nil)
-	if err != nil {
-		return nil, err
+	r := &run{verifier: reads, overwritten: map[string]string{}}
+	// As on the parent, each step has a session of its own.
+	for _, step := range report.Steps {
+		conn, err := j.Server.Login(ctx, name, base, nil)
+		if err != nil {
+			return nil, err
+		}
+		err = r.measure(ctx, conn, step)
+		cut := ctx.Err() != nil || conn.IsClosed()
+		forks.Close(conn)
+		if failure, failed := errors.AsType[*StatementError](err); failed && !cut {
+			r.failure = failure
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	defer forks.Close(conn)
-	return measure(ctx, conn, j.Log, j.Scope)
+	return r, nil
 }
 
 func (j Job) surveyFork(ctx context.Context) (survey, error) {
@@ -115,36 +158,46 @@ func (j Job) surveyFork(ctx context.Context) (survey, error) {
 }
 
 func (r *Report) timeLocks() {
-	for i := range slices.Backward(r.Statements) {
-		cost := &r.Statements[i]
-		for _, table := range cost.Alters {
-			if lock := (Lock{table, exclusive}); r.Borrows && !slices.Contains(cost.Locks, lock) {
-				cost.Locks = append(cost.Locks, lock)
+	for _, step := range r.Steps {
+		// A replay that failed has no costs from there on.
+		costs := r.Statements[min(step.First-1, len(r.Statements)):min(step.Last, len(r.Statements))]
+		var untilCommit, unreadable float64
+		for i := range slices.Backward(costs) {
+			cost := &costs[i]
+			for _, table := range cost.Alters {
+				if lock := (Lock{table, exclusive}); r.Borrows && !slices.Contains(cost.Locks, lock) {
+					cost.Locks = append(cost.Locks, lock)
+				}
+			}
+			untilCommit += cost.Seconds
+			if len(cost.Locks) > 0 {
+				cost.LockSeconds = untilCommit
+			}
+			if slices.ContainsFunc(cost.Locks, Lock.BlocksReads) {
+				unreadable = untilCommit
 			}
 		}
-		if r.Seconds += cost.Seconds; len(cost.Locks) > 0 {
-			cost.LockSeconds = r.Seconds
-		}
-		if slices.ContainsFunc(cost.Locks, func(lock Lock) bool { return lock.Mode == exclusive }) {
-			r.ExclusiveSeconds = r.Seconds
-		}
+		r.Seconds += untilCommit
+		r.ExclusiveSeconds += unreadable
 	}
 }
 
 func (r *Report) fails(failure *StatementError, parentMoved bool) {
+	if read, misread := errors.AsType[*ReadError](failure); misread {
+		r.Obstacle = &Obstacle{Reason: read.Error(), Stale: read.Stale}
+		return
+	}
 	way := "it worked in the sandbox but not in one transaction with the rest; promote the work in smaller steps, each from a new sandbox"
 	switch state := stateOf(failure); {
 	case parentMoved:
 		r.Conflicts = append(r.Conflicts, Conflict{Kind: StatementFails, Seq: failure.Seq, Detail: failure.Err.Error()})
-		way = "the parent has changed since the fork; redo the work in a new sandbox"
+		way = "the parent has changed since the fork"
 	case state == "42501":
 		way = "the sandbox's role may not do this; have an admin do it"
-	case state == "55P04":
-		way = "promote the new enum value first, and use it from a new sandbox"
 	case state == "2D000":
 		way = "take COMMIT and ROLLBACK out of the block or procedure"
 	}
-	r.Obstacle = &Obstacle{failure.Seq, failure.Err.Error() + "; " + way}
+	r.Obstacle = &Obstacle{Seq: failure.Seq, Reason: failure.Err.Error() + "; " + way, Stale: parentMoved}
 }
 
 func (r *Report) compare(then, now *run, seen survey) {

@@ -56,8 +56,8 @@ func (r *Report) usesLostKey(log []proxy.Entry, generated []generatedColumn) *Ob
 				source, found = holding[rows.Table]
 			}
 			if found {
-				return &Obstacle{cost.Seq, fmt.Sprintf("it may use the value of %s that statement %d returned, which will be another on the parent; "+
-					"supply the key, look the row up by a natural key, or do both steps in one statement with WITH", source.column, source.seq)}
+				return &Obstacle{Seq: cost.Seq, Reason: fmt.Sprintf("it may use the value of %s that statement %d returned, which will be another on the parent; "+
+					"supply the key, look the row up by a natural key in a subquery, or do both steps in one statement with WITH", source.column, source.seq)}
 			}
 		}
 		for _, column := range defaulted(log[i], cost, generated) {
@@ -84,6 +84,16 @@ func (j Job) unfaithful(then *run, seen survey) *Obstacle {
 	}
 	return &Obstacle{Reason: "replaying the log does not give " + table + " as it is in the sandbox; " +
 		"redo the work in a new sandbox, over one connection, with statements that say what they change"}
+}
+
+// sawOtherIDs finds a read that was not run again, and may have seen ids which no replay gives.
+func sawOtherIDs(then *run, seen survey) *Obstacle {
+	for sequence, last := range then.after.sequences {
+		if then.unrepeated != "" && last != then.before.sequences[sequence] && last != seen.sequences[sequence] {
+			return &Obstacle{Reason: (&ReadError{SQL: then.unrepeated}).Error()}
+		}
+	}
+	return nil
 }
 
 func firstDifference(a, b map[string]string) string {

@@ -1,17 +1,20 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"elfbot/internal/database/forks"
 	"elfbot/internal/database/lane"
+	"elfbot/internal/database/proxy"
 )
 
 const (
@@ -28,8 +31,10 @@ type loan struct {
 	// role is also the schema of the function that runs commands as lender for whoever knows secret.
 	role, lender, secret string
 	scope                *lane.Scope
-	// returns is a VALUES list of what was lent, and from whom.
-	returns []string
+	// searchPath is that of the lender's sessions.
+	searchPath string
+	// returns has the owner of each object that was lent, by its catalog and id.
+	returns map[string]string
 	// definers are the ids of the functions that run as their caller until the loan is repaid.
 	definers []string
 }
@@ -40,7 +45,7 @@ func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loan{role: role, lender: config.User, secret: rand.Text()}
+	l := &loan{role: role, lender: config.User, secret: rand.Text(), returns: map[string]string{}, searchPath: settings["search_path"]}
 	id := lane.Ident(role)
 	body := fmt.Sprintf(`BEGIN IF encode(sha256(convert_to(secret, 'UTF8')), 'hex') IS DISTINCT FROM '%x' THEN RAISE insufficient_privilege; END IF; EXECUTE command; END`,
 		sha256.Sum256([]byte(l.secret)))
@@ -109,12 +114,32 @@ func (l *loan) lendTables(ctx context.Context, relations map[uint32]relation, ta
 
 func (l *loan) lend(ctx context.Context, condition string) error {
 	chosen := " FROM (" + l.scope.Objects() + ") objects WHERE owner <> " + lane.Literal(l.role) + "::regrole AND " + condition
-	lent, err := forks.Strings(ctx, l.conn, "SELECT format('(%s, %s, %s)', catalog, id, owner)"+chosen)
+	lent, err := forks.Pairs(ctx, l.conn, "SELECT "+objectKey+", owner::text"+chosen)
 	if err != nil || len(lent) == 0 {
 		return err
 	}
-	l.returns = append(l.returns, lent...)
+	maps.Copy(l.returns, lent)
 	return l.asLender(ctx, lane.Each("SELECT format('ALTER %s OWNER TO %I', name, "+lane.Literal(l.role)+")"+chosen))
+}
+
+const objectKey = "format('%s, %s', catalog, id)"
+
+// followOwner makes OWNER TO mean the lender. The borrower has just run the statement, so the object is
+// one that it holds; the lender takes that by the same statement, and lends it again as its own.
+func (l *loan) followOwner(ctx context.Context, entry proxy.Entry) error {
+	if l == nil || !entry.OnlySetsOwner {
+		return nil
+	}
+	held, err := forks.Strings(ctx, l.conn, "SELECT "+objectKey+" FROM ("+l.scope.Objects()+") objects WHERE owner = session_user::regrole")
+	if err != nil {
+		return err
+	}
+	// The settings last until the lender's function returns.
+	path := strings.ReplaceAll(cmp.Or(entry.Settings["search_path"], l.searchPath), "$user", l.role)
+	if err := l.asLender(ctx, setConfig(map[string]string{"search_path": path}, nil, nil, true)+";"+entry.SQL); err != nil {
+		return err
+	}
+	return l.lend(ctx, objectKey+" = ANY ("+lane.Array(held)+")")
 }
 
 // repay gives back what was lent, and what is new to the lender.
@@ -127,10 +152,14 @@ func (l *loan) repay(ctx context.Context) error {
 	if err := forks.Exec(ctx, l.conn, "SET CONSTRAINTS ALL IMMEDIATE; CLOSE ALL; DISCARD TEMP"); err != nil {
 		return err
 	}
+	returns := []string{"(0, 0, 0)"}
+	for object, owner := range l.returns {
+		returns = append(returns, "("+object+", "+owner+")")
+	}
 	noDefiners := "DO " + lane.Literal("BEGIN IF EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole) "+
 		"THEN RAISE insufficient_privilege USING MESSAGE = "+lane.Literal(definerRefusal)+"; END IF; END") + ";"
 	return l.asLender(ctx, noDefiners+l.secure("DEFINER")+copyDefaults(l.role, l.lender, l.scope)+lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
-		JOIN (VALUES `+strings.Join(append(l.returns, "(0, 0, 0)"), ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
+		JOIN (VALUES `+strings.Join(returns, ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
 		"REASSIGN OWNED BY "+id+" TO "+lane.Ident(l.lender)+"; DROP OWNED BY "+id)
 }
 

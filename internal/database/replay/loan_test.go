@@ -60,7 +60,8 @@ func promote(t *testing.T, parent, script string) (report Report, refusal string
 	if report.Obstacle != nil {
 		return report, report.Obstacle.String()
 	}
-	if err := job.Apply(ctx, report, time.Minute, func(string) error { return nil }); err != nil {
+	promotion := Promotion{report, EffectsOf(report.Statements), time.Minute, func(Progress) error { return nil }}
+	if err := job.Apply(ctx, promotion); err != nil {
 		return report, err.Error()
 	}
 	return report, ""

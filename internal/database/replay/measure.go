@@ -1,10 +1,7 @@
 package replay
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,11 +9,11 @@ import (
 
 	"elfbot/internal/database/forks"
 	"elfbot/internal/database/lane"
-	"elfbot/internal/database/proxy"
 )
 
 // run is one replay on a throwaway fork.
 type run struct {
+	*verifier
 	costs      []Cost
 	failure    *StatementError
 	violations []lane.Violation
@@ -27,135 +24,146 @@ type run struct {
 	used        []string
 	overwritten map[string]string
 	generated   []generatedColumn
-	// emptied are the counts that can only be known once the rows are back.
-	emptied []emptying
+	// callsOwnCode is the first statement outside a transaction whose index runs code that is not PostgreSQL's or an extension's.
+	callsOwnCode int
 }
 
-type emptying struct {
-	cost, row int
-	table     relation
+func newCost(seq int, locks []Lock) Cost {
+	return Cost{Seq: seq, Rows: []Rows{}, Locks: append([]Lock{}, locks...), Rewrites: []string{}, Differs: []string{}}
 }
 
-func measure(ctx context.Context, conn *pgx.Conn, log []proxy.Entry, scope *lane.Scope) (*run, error) {
+// measure plays one step, and leaves the fork ready for the next.
+func (r *run) measure(ctx context.Context, conn *pgx.Conn, step Step) error {
 	p, err := begin(ctx, conn, nil)
+	if err == nil && step.First == 1 {
+		r.before, err = takeSurvey(ctx, conn, false)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := &run{}
+	if step.Alone {
+		return r.measureAlone(ctx, p, step.First)
+	}
+	// Only a rollback shows which rows a step overwrote. So one that others follow is played twice.
+	last := step.Last == len(r.job.Log)
+	rewind, err := sequenceRewind(ctx, conn, !last)
+	if err != nil {
+		return err
+	}
+	if err := r.measureTransaction(ctx, p, step); err != nil || last {
+		return err
+	}
+	if err := forks.Exec(ctx, conn, rewind); err != nil {
+		return err
+	}
+	if p, err = begin(ctx, conn, nil); err != nil {
+		return err
+	}
+	for seq := step.First; seq <= step.Last; seq++ {
+		if _, err := p.play(ctx, r.job.Log[seq-1], nil); err != nil {
+			return &StatementError{seq, err}
+		}
+	}
+	return forks.Exec(ctx, conn, "COMMIT")
+}
+
+// sequenceRewind returns SQL that puts every sequence back to where it now is, which a rollback does not.
+func sequenceRewind(ctx context.Context, conn *pgx.Conn, needed bool) (sql string, err error) {
+	if !needed {
+		return "", nil
+	}
+	commands, err := forks.Measure(ctx, conn, `SELECT c.oid::text,
+		format('SELECT format(''SELECT setval(%s, %%s, %%L);'', last_value, is_called) FROM %s', c.oid, c.oid::regclass)`+fromRelations+
+		"AND c.relkind = 'S' AND has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'UPDATE')")
+	for _, command := range commands {
+		sql += command
+	}
+	return sql, err
+}
+
+func (r *run) measureTransaction(ctx context.Context, p *player, step Step) error {
 	var xid string
-	if err := conn.QueryRow(ctx, "SELECT pg_current_xact_id()::xid::text").Scan(&xid); err != nil {
-		return nil, err
+	if err := p.conn.QueryRow(ctx, "SELECT pg_current_xact_id()::xid::text").Scan(&xid); err != nil {
+		return err
 	}
-	if r.before, err = takeSurvey(ctx, conn, false); err != nil {
-		return nil, err
-	}
-	var touched map[uint32]touch
-	for i, entry := range log {
+	books := &ledger{p: p}
+	for seq := step.First; seq <= step.Last; seq++ {
 		start := time.Now()
-		if err := p.playVisibly(ctx, i+1, entry); err != nil {
-			if r.failure, _ = errors.AsType[*StatementError](err); ctx.Err() != nil || conn.IsClosed() {
-				return nil, err
-			}
-			return r, nil
-		}
-		cost := Cost{Seq: i + 1, Seconds: time.Since(start).Seconds(), Rows: []Rows{}, Locks: []Lock{}, Rewrites: []string{}, Differs: []string{}}
-		now, err := p.observe(ctx)
+		locks, err := r.playWithReads(ctx, p, seq)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, t := range slices.SortedFunc(maps.Values(now), func(a, b touch) int { return cmp.Compare(a.Name, b.Name) }) {
-			r.account(&cost, entry, p.relations, touched[t.ID], t)
+		cost := newCost(seq, locks)
+		cost.Seconds = time.Since(start).Seconds()
+		if err := books.update(ctx, &cost, r.job.Log[seq-1], false); err != nil {
+			return err
 		}
 		if r.violations == nil {
-			r.violations = p.strays(now, scope, i+1, false)
+			r.violations = p.strays(books.touched, r.job.Scope, seq, false)
 		}
-		r.costs, touched = append(r.costs, cost), now
+		r.costs = append(r.costs, cost)
 	}
-	if r.after, err = takeSurvey(ctx, conn, true); err != nil {
-		return nil, err
-	}
-	if r.generated, err = generatedColumns(ctx, conn); err != nil {
-		return nil, err
-	}
-	if err := forks.Exec(ctx, conn, "ROLLBACK; SET search_path = "+forks.SafePath); err != nil {
-		return nil, err
-	}
-	return r, r.lookBack(ctx, conn, p.relations, touched, xid)
-}
-
-// playVisibly gives TRUNCATE a subtransaction. Without one, a table whose file
-// is new in this transaction is emptied in place, and nothing shows it.
-func (p *player) playVisibly(ctx context.Context, seq int, entry proxy.Entry) error {
-	if !entry.Truncates {
-		return p.play(ctx, seq, entry)
-	}
-	if err := forks.Exec(ctx, p.conn, "SAVEPOINT emptying"); err != nil {
+	if err := r.finish(ctx, p.conn, step.Last); err != nil {
 		return err
 	}
-	if err := p.play(ctx, seq, entry); err != nil {
-		return err
-	}
-	return forks.Exec(ctx, p.conn, "RELEASE emptying")
+	return r.lookBack(ctx, books, xid)
 }
 
-// account adds to a statement's cost what it did to one relation.
-func (r *run) account(cost *Cost, entry proxy.Entry, original map[uint32]relation, was, is touch) {
-	first, existed := original[is.ID]
-	for _, mode := range is.modes {
-		if existed && is.isTable() && !slices.Contains(was.modes, mode) {
-			cost.Locks = append(cost.Locks, Lock{first.Name, mode})
-		}
+// playWithReads plays a statement after the reads that came before it, and the last before those that followed.
+func (v *verifier) playWithReads(ctx context.Context, p *player, seq int) ([]Lock, error) {
+	locks, err := v.checkReads(ctx, p, seq-1)
+	if err == nil {
+		err = v.play(ctx, p, seq)
 	}
-	if holder, held := original[first.Holder]; held && is.takesOwner() && !was.takesOwner() && !slices.Contains(cost.Alters, holder.Name) {
-		cost.Alters = append(cost.Alters, holder.Name)
+	if err != nil || seq < len(v.job.Log) {
+		return locks, err
 	}
-	if !is.holdsRows() || was.dropped {
-		return
-	}
-	replaced := cmp.Or(was.Filenode, first.Filenode, is.Filenode) != is.Filenode
-	switch {
-	case is.dropped || replaced && (entry.Truncates || entry.Code && is.inserted == 0):
-		if existed && !slices.ContainsFunc(r.emptied, func(e emptying) bool { return e.table.ID == is.ID }) {
-			r.emptied = append(r.emptied, emptying{cost.Seq - 1, len(cost.Rows), first})
-		}
-		cost.Rows = append(cost.Rows, Rows{Table: is.Name, Deleted: was.inserted - was.deleted})
-	case replaced && existed:
-		cost.Rewrites = append(cost.Rewrites, is.Name)
-		fallthrough
-	default:
-		if rows := (Rows{is.Name, max(0, is.inserted-was.inserted), max(0, is.updated-was.updated), max(0, is.deleted-was.deleted)}); rows != (Rows{Table: is.Name}) {
-			cost.Rows = append(cost.Rows, rows)
-		}
-	}
+	more, err := v.checkReads(ctx, p, seq)
+	return append(locks, more...), err
 }
 
-func (t touch) takesOwner() bool {
-	return t.redefined || slices.ContainsFunc(t.modes, func(mode string) bool {
-		return mode != "AccessShareLock" && mode != "RowShareLock" && mode != "RowExclusiveLock"
-	})
+// finish rolls a step back. Before that, it surveys the result of the last.
+func (r *run) finish(ctx context.Context, conn *pgx.Conn, seq int) (err error) {
+	if seq == len(r.job.Log) {
+		if r.after, err = takeSurvey(ctx, conn, true); err != nil {
+			return err
+		}
+		if r.generated, err = generatedColumns(ctx, conn); err != nil {
+			return err
+		}
+	}
+	return forks.Exec(ctx, conn, "ROLLBACK; SET search_path = "+forks.SafePath)
 }
 
 // lookBack reads, after the rollback, the rows that the replay removed or changed.
-func (r *run) lookBack(ctx context.Context, conn *pgx.Conn, original map[uint32]relation, touched map[uint32]touch, xid string) (err error) {
-	for _, e := range r.emptied {
-		var count int64
-		if err := conn.QueryRow(ctx, "SELECT count(*) FROM ONLY "+e.table.Quoted).Scan(&count); err != nil {
+func (r *run) lookBack(ctx context.Context, books *ledger, xid string) error {
+	for _, e := range books.emptied {
+		start := time.Now()
+		count, err := books.p.countRows(ctx, e.table, false)
+		if err != nil {
 			return err
 		}
-		r.costs[e.cost].Rows[e.row].Deleted += count
+		// The promotion counts them too, under its lock.
+		cost := &r.costs[e.seq-1]
+		cost.Rows[e.row].Deleted += count
+		cost.Seconds += time.Since(start).Seconds()
 	}
 	changed := []uint32{}
-	for id, t := range touched {
-		if first, existed := original[id]; existed && t.isTable() {
-			if r.used = append(r.used, first.Name); t.updated+t.deleted > 0 {
+	for id, t := range books.touched {
+		if first, existed := books.p.relations[id]; existed && t.isTable() {
+			r.used = including(r.used, first.Name)
+			if t.updated+t.deleted > 0 {
 				changed = append(changed, id)
 			}
 		}
 	}
 	slices.Sort(r.used)
 	// A row that was changed and restored still bears the transaction's id.
-	r.overwritten, err = forks.Measure(ctx, conn, `SELECT n.nspname || '.' || c.relname,
+	overwritten, err := forks.Measure(ctx, books.p.conn, `SELECT n.nspname || '.' || c.relname,
 		format('SELECT sum(hashtext(ROW(t.*)::text)) FROM ONLY %s t WHERE xmax = %L', c.oid::regclass, $2::text)`+fromRelations+
 		"AND c.oid = ANY ($1) AND has_table_privilege(c.oid, 'SELECT')", changed, xid)
+	for table, hash := range overwritten {
+		r.overwritten[table] += hash
+	}
 	return err
 }

@@ -40,42 +40,85 @@ type player struct {
 	deferrable bool
 	// relations is the database as the transaction found it.
 	relations map[uint32]relation
+
+	// footprints remembers what the names in reads stand for, until a statement may have changed that.
+	footprints map[string]footprint
+	// held are the tables locked for reads' sake, and scanned says after which statement each was last read whole.
+	held    map[uint32]bool
+	scanned map[uint32]int
 }
 
 func begin(ctx context.Context, conn *pgx.Conn, own map[string]string) (p *player, err error) {
-	p = &player{conn: conn, own: own}
-	if err := forks.Exec(ctx, conn, "BEGIN ISOLATION LEVEL READ COMMITTED;"+p.settings(map[string]string{"search_path": forks.SafePath}, nil)); err != nil {
+	p = &player{conn: conn, own: own, footprints: map[string]footprint{}, held: map[uint32]bool{}, scanned: map[uint32]int{}}
+	if err := forks.Exec(ctx, conn, "BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
 		return nil, err
 	}
-	if err := conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_constraint WHERE condeferrable)").Scan(&p.deferrable); err != nil {
+	if err := p.restore(ctx, nil); err != nil {
 		return nil, err
+	}
+	var counts bool
+	err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_constraint WHERE condeferrable), current_setting('track_counts')::bool").
+		Scan(&p.deferrable, &counts)
+	if err != nil {
+		return nil, err
+	}
+	if !counts {
+		return nil, errors.New("the server has track_counts off, so the rows that a statement writes cannot be counted")
 	}
 	p.relations, err = listRelations(ctx, conn)
 	return p, err
 }
 
-// settings returns SQL that sets some settings, and resets others.
+// settings returns SQL that sets some settings for the transaction, and resets others.
 func (p *player) settings(set, reset map[string]string) string {
+	return setConfig(set, reset, p.own, true)
+}
+
+// restore goes back from a client's settings to elfbot's own.
+func (p *player) restore(ctx context.Context, from map[string]string) error {
+	return forks.Exec(ctx, p.conn, p.settings(map[string]string{"search_path": forks.SafePath}, from))
+}
+
+func setConfig(set, reset, own map[string]string, local bool) string {
 	values := map[string]string{"search_path": "NULL", "client_min_messages": "'warning'"}
 	for name := range reset {
 		values[name] = "NULL"
 	}
-	for _, settings := range []map[string]string{set, p.own} {
+	for _, settings := range []map[string]string{set, own} {
 		for name, value := range settings {
 			values[name] = lane.Literal(value)
 		}
 	}
 	var calls []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		calls = append(calls, "pg_catalog.set_config("+lane.Literal(name)+", "+values[name]+", true)")
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config(%s, %s, %t)", lane.Literal(name), values[name], local))
 	}
 	return "SELECT " + strings.Join(calls, ", ")
 }
 
-func (p *player) play(ctx context.Context, seq int, entry proxy.Entry) error {
-	err := forks.Exec(ctx, p.conn, p.settings(entry.Settings, nil))
+// playVisibly gives TRUNCATE a subtransaction. Without one, a table whose file
+// is new in this transaction is emptied in place, and nothing shows it.
+func (p *player) playVisibly(ctx context.Context, entry proxy.Entry, rows *collector) (tag pgconn.CommandTag, err error) {
+	if !entry.Truncates {
+		return p.play(ctx, entry, rows)
+	}
+	if err := forks.Exec(ctx, p.conn, "SAVEPOINT emptying"); err != nil {
+		return tag, err
+	}
+	if tag, err = p.play(ctx, entry, rows); err != nil {
+		return tag, err
+	}
+	return tag, forks.Exec(ctx, p.conn, "RELEASE emptying")
+}
+
+func (p *player) play(ctx context.Context, entry proxy.Entry, rows *collector) (tag pgconn.CommandTag, err error) {
+	if !onlyWritesRows(entry) {
+		clear(p.footprints)
+	}
+	err = forks.Exec(ctx, p.conn, p.settings(entry.Settings, nil))
 	if err == nil {
-		err = cmp.Or(p.run(ctx, entry), forks.IdleGrant(p.conn))
+		tag, err = p.run(ctx, entry, rows)
+		err = cmp.Or(err, forks.IdleGrant(p.conn))
 	}
 	p.deferrable = p.deferrable || entry.Code || strings.Contains(strings.ToLower(entry.SQL), "defer")
 	checkNow := p.deferrable && entry.Commits
@@ -91,39 +134,43 @@ func (p *player) play(ctx context.Context, seq int, entry proxy.Entry) error {
 		err = errors.New("the statement ended the transaction")
 	}
 	if err == nil {
-		err = forks.Exec(ctx, p.conn, p.settings(map[string]string{"search_path": forks.SafePath}, entry.Settings))
+		err = p.restore(ctx, entry.Settings)
 	}
 	if err == nil && checkNow {
 		// The next of the log's transactions starts with its constraints as declared.
 		err = forks.Exec(ctx, p.conn, lane.Each(`SELECT DISTINCT format('SET CONSTRAINTS %s.%I DEFERRED', connamespace::regnamespace, conname)
 			FROM pg_constraint WHERE condeferred AND has_schema_privilege(connamespace, 'USAGE')`))
 	}
-	if err != nil {
-		return &StatementError{seq, err}
-	}
-	return nil
+	return tag, err
 }
 
 // run uses the extended protocol, which takes no more than one statement.
-func (p *player) run(ctx context.Context, entry proxy.Entry) error {
+func (p *player) run(ctx context.Context, entry proxy.Entry, rows *collector) (tag pgconn.CommandTag, err error) {
 	conn := p.conn.PgConn()
 	if entry.Prepare != "" {
 		if _, err := conn.ExecParams(ctx, entry.Prepare, nil, nil, nil, nil).Close(); err != nil {
-			return err
+			return tag, err
 		}
 	}
-	var err error
-	if entry.CopiesIn {
-		if _, err = conn.Prepare(ctx, "", entry.SQL, nil); err == nil {
-			_, err = conn.CopyFrom(ctx, bytes.NewReader(entry.Data), entry.SQL)
+	copiesOut := entry.Output != nil && entry.Output.Copied
+	if entry.CopiesIn || copiesOut {
+		// The driver sends COPY as a simple query, which could hold more.
+		if _, err := conn.Prepare(ctx, "", entry.SQL, nil); err != nil {
+			return tag, err
 		}
-	} else {
-		_, err = conn.ExecParams(ctx, entry.SQL, entry.Values, entry.Types, entry.Formats, nil).Close()
+	}
+	switch {
+	case entry.CopiesIn:
+		tag, err = conn.CopyFrom(ctx, bytes.NewReader(entry.Data), entry.SQL)
+	case copiesOut:
+		tag, err = conn.CopyTo(ctx, rows, entry.SQL)
+	default:
+		tag, err = rows.read(conn.ExecParams(ctx, entry.SQL, entry.Values, entry.Types, entry.Formats, entry.Results))
 	}
 	if err == nil && entry.Prepare != "" {
 		err = forks.Exec(ctx, p.conn, "DEALLOCATE "+lane.Ident(entry.Executes))
 	}
-	return err
+	return tag, err
 }
 
 func stateOf(err error) string {

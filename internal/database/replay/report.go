@@ -20,6 +20,10 @@ type Report struct {
 	ExclusiveSeconds float64 `json:"exclusive_lock_seconds"`
 	// Borrows is set when the promotion runs as a role that is lent the lane, in place of a superuser.
 	Borrows bool `json:"borrows_ownership,omitempty"`
+	// Steps are the commits of the promotion.
+	Steps []Step `json:"steps,omitempty"`
+	// Expected is for Apply, and says nothing to a person.
+	Expected Expected `json:"-"`
 }
 
 // Cost is what one statement does.
@@ -29,13 +33,16 @@ type Cost struct {
 	Rows    []Rows  `json:"rows"`
 	// Locks are those that it is the first to take, on tables that were there before.
 	Locks []Lock `json:"locks"`
-	// LockSeconds is how long they are held: until the commit.
+	// LockSeconds is how long they are held: until its step commits.
 	LockSeconds float64  `json:"lock_seconds"`
 	Rewrites    []string `json:"rewrites"`
 	// Differs says why the result will not be the one seen in the sandbox.
 	Differs []string `json:"differs_on_replay"`
 	// Alters names the tables that it takes an owner to change.
 	Alters []string `json:"alters,omitempty"`
+	// Empties names the tables that it drops or truncates, and Builds the indexes that it builds outside a transaction.
+	Empties []string `json:"empties,omitempty"`
+	Builds  []string `json:"builds,omitempty"`
 }
 
 // Rows counts the rows that a statement writes in one table.
@@ -46,13 +53,25 @@ type Rows struct {
 	Deleted  int64  `json:"deleted,omitempty"`
 }
 
+func (r Rows) String() string {
+	return fmt.Sprintf("%s: %d inserted, %d updated, %d deleted", r.Table, r.Inserted, r.Updated, r.Deleted)
+}
+
 // Lock is a lock on a table, with PostgreSQL's name for its mode.
 type Lock struct {
 	Table string `json:"table"`
 	Mode  string `json:"mode"`
 }
 
-const exclusive = "AccessExclusiveLock"
+const exclusive, share = "AccessExclusiveLock", "ShareLock"
+
+// BlocksReads reports whether nobody else can even read the table meanwhile.
+func (l Lock) BlocksReads() bool { return l.Mode == exclusive }
+
+// BlocksWrites reports whether nobody else can write to the table meanwhile.
+func (l Lock) BlocksWrites() bool {
+	return l.BlocksReads() || l.Mode == share || l.Mode == "ShareRowExclusiveLock" || l.Mode == "ExclusiveLock"
+}
 
 // Conflict is a way in which the parent has moved on from the fork.
 type Conflict struct {
@@ -76,6 +95,8 @@ const (
 type Obstacle struct {
 	Seq    int    `json:"seq,omitempty"`
 	Reason string `json:"reason"`
+	// Stale is set when the same work, done again on a fresh fork, may pass.
+	Stale bool `json:"stale,omitempty"`
 }
 
 func (o *Obstacle) String() string {

@@ -83,7 +83,7 @@ func (j Job) lendCascades(ctx context.Context, report *Report) error {
 		targets, err := cascadeTargets(ctx, conn, j.Scope)
 		for _, target := range targets {
 			if cost := &report.Statements[first]; !target.InLane {
-				report.Obstacle = &Obstacle{first + 1, "a foreign key's cascade would run code on " + target.Name + " as its owner; add it to the lane, or " + useOwner}
+				report.Obstacle = &Obstacle{Seq: first + 1, Reason: "a foreign key's cascade would run code on " + target.Name + " as its owner; add it to the lane, or " + useOwner}
 			} else if !slices.Contains(cost.Alters, target.Name) {
 				cost.Alters = append(cost.Alters, target.Name)
 			}

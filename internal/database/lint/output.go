@@ -1,0 +1,82 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+)
+
+// Output describes what a query tells its client, which may shape what the client writes next.
+type Output struct {
+	// Tables are the relations that the query names. A name without a schema may be that of a CTE.
+	Tables []Name `json:"tables,omitempty"`
+	// Catalog is set when a function or a cast looks up a definition.
+	Catalog bool `json:"catalog,omitempty"`
+	// LastKey is set when it asks which key a sequence last gave the session.
+	LastKey bool `json:"last_key,omitempty"`
+	// Ordered is set when the order of the rows is part of the answer.
+	Ordered bool `json:"ordered,omitempty"`
+	// Copied is set for COPY TO STDOUT.
+	Copied    bool `json:"copied,omitempty"`
+	LocksRows bool `json:"locks_rows,omitempty"`
+	// Generated is set when the rows hold only the client's own values and new ones, such as keys.
+	Generated bool `json:"generated,omitempty"`
+}
+
+// Constant reports whether the answer owes nothing to the database's rows or definitions.
+func (o *Output) Constant() bool { return len(o.Tables) == 0 && !o.Catalog && !o.LastKey }
+
+func outputOf(tree node) *Output {
+	kind, body := tree.open()
+	output := &Output{Tables: tablesIn(tree)}
+	tree.walk(func(field string, child node) bool {
+		switch {
+		case field == "FuncCall":
+			name, _ := functionName(child)
+			output.LastKey = output.LastKey || name == "currval" || name == "lastval"
+			output.Catalog = output.Catalog || looksUpDefinition(name)
+		case field == "typeName":
+			output.Catalog = output.Catalog || strings.HasPrefix(last(child.names("names")), "reg")
+		case field == "LockingClause":
+			output.LocksRows = true
+		case field == "SelectStmt":
+			// The order of a subquery or a CTE usually reaches the client.
+			output.Ordered = output.Ordered || child.has("sortClause")
+		}
+		return true
+	})
+	switch kind {
+	case "CopyStmt":
+		output.Copied = !body.flag("is_from")
+	case "InsertStmt":
+		upserts := body.get("onConflictClause").text("action") == "ONCONFLICT_UPDATE"
+		output.Generated = !upserts && !body.contains("RangeVar")
+	case "SelectStmt":
+		output.Generated = onlyMovesSequence(body)
+	}
+	return output
+}
+
+func tablesIn(tree node) (tables []Name) {
+	seen := map[Name]bool{}
+	tree.walk(func(_ string, child node) bool {
+		if name := (Name{child.text("schemaname"), child.text("relname")}); name.Relation != "" && !seen[name] {
+			seen[name] = true
+			tables = append(tables, name)
+		}
+		return true
+	})
+	return tables
+}
+
+func looksUpDefinition(function string) bool {
+	return strings.HasPrefix(function, "to_reg") || strings.HasPrefix(function, "pg_get_") ||
+		strings.HasPrefix(function, "pg_partition_") || strings.HasSuffix(function, "_description")
+}
+
+func onlyMovesSequence(query node) bool {
+	targets := query.list("targetList")
+	return len(targets) > 0 && !slices.ContainsFunc(targets, func(target node) bool {
+		name, _ := functionName(target.get("ResTarget", "val", "FuncCall"))
+		return name != "nextval" && name != "setval"
+	})
+}

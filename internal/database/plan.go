@@ -1,0 +1,101 @@
+package database
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"elfbot/channels"
+	"elfbot/internal/database/lane"
+	"elfbot/internal/database/lint"
+	"elfbot/internal/database/replay"
+	"elfbot/internal/i18n"
+	"elfbot/tool"
+)
+
+// Plan is a promotion that no rule has refused outright.
+type Plan struct {
+	// Decision allows or asks.
+	Decision tool.Decision
+	Class    tool.Class
+	// Summary and Script are what a person is shown.
+	Summary channels.Text
+	Script  string
+	// Digest changes with the statements, their steps, and the conflicts that count.
+	Digest string
+}
+
+// Plan judges a promotion. What may not be promoted gets a *Refusal.
+func (m *Manager) Plan(ctx context.Context, attempt Attempt, language i18n.Language) (Plan, error) {
+	w, err := m.load(ctx, attempt.Caller, attempt.Sandbox)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := w.usable(); err != nil {
+		return Plan{}, err
+	}
+	if err := m.enforce(ctx, m.leashOf(w.record)); err != nil {
+		return Plan{}, err
+	}
+	if len(w.log) == 0 {
+		return Plan{}, refuse(CodeEmpty, w.ID, "")
+	}
+	policy, err := m.policyOf(w.parent)
+	if err != nil {
+		return Plan{}, err
+	}
+	rollup := lint.NewReport(w.statements()).Rollup
+	// What the text alone rules out is not worth a dry run.
+	if _, err := policy.judge(rollup, w.Scope.Violations(w.statements()), false); err != nil {
+		return Plan{}, err
+	}
+	report, err := m.dryRun(ctx, w)
+	if err != nil {
+		return Plan{}, err
+	}
+	digest := w.digest(report, policy)
+	w = w.asMeasured(report)
+	rollup = lint.NewReport(w.statements()).Rollup
+	decision, err := policy.judge(rollup, report.Violations, len(report.Conflicts) > 0)
+	if err != nil {
+		return Plan{}, err
+	}
+	if obstacle := report.Obstacle; obstacle != nil {
+		return Plan{}, refuse(CodeNotReplayable, w.ID, obstacle.String())
+	}
+	shown, err := m.bound(ctx, attempt, digest, replay.EffectsOf(report.Statements))
+	if err != nil {
+		return Plan{}, err
+	}
+	decision.Risk = w.risk(rollup, report)
+	return Plan{decision, rollup.MaxClass, w.summary(language, rollup, report, shown), w.promptScript(report, shown), digest}, nil
+}
+
+func (p Policy) judge(rollup lint.Rollup, violations []lane.Violation, conflicts bool) (tool.Decision, error) {
+	if len(violations) > 0 {
+		first := violations[0]
+		return tool.Decision{}, refuse(CodeOutOfLane, strconv.Itoa(first.Seq), strings.TrimSpace(first.Reason+" "+first.Target))
+	}
+	decision := p.decide(rollup.Counts, conflicts)
+	if decision.Verdict == tool.Deny {
+		return decision, &Refusal{decision}
+	}
+	return decision, nil
+}
+
+func (w work) digest(report replay.Report, policy Policy) string {
+	var conflicts []string
+	for _, conflict := range report.Conflicts {
+		if policy.OnConflicts.Action != ignore {
+			conflicts = append(conflicts, conflict.Kind+" "+conflict.Table)
+		}
+	}
+	slices.Sort(conflicts)
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode([]any{w.ID, w.log, slices.Compact(conflicts), report.Steps}) // a hash takes every write
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}

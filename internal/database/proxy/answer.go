@@ -1,0 +1,87 @@
+package proxy
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Answer is a digest of the rows that a client was sent.
+type Answer struct {
+	Rows int64 `json:"rows"`
+	// Sum is a hash of the rows in any order, and Chain one of them in theirs.
+	Sum   uint64 `json:"sum"`
+	Chain uint64 `json:"chain"`
+	// Columns has a hash of each column's values, in any order.
+	Columns []uint64 `json:"columns,omitempty"`
+	// Partial is set when the client did not ask for all the rows.
+	Partial bool `json:"partial,omitempty"`
+	// Bare is set when the answer is one value that may say "nothing": NULL, zero or a boolean.
+	Bare bool `json:"bare,omitempty"`
+	// Values are the first rows themselves, kept where they hold keys that the database made up.
+	Values [][][]byte `json:"values,omitempty"`
+
+	// room is how many more bytes of Values may be kept, and kept how many are.
+	room, kept int
+}
+
+// Add counts one row. A nil value is NULL.
+func (a *Answer) Add(values [][]byte) {
+	const prime = 0x9e3779b185ebca87
+	var row uint64
+	for i, value := range values {
+		var cell uint64
+		if value != nil {
+			cell = xxhash.Sum64(value)
+		}
+		if i == len(a.Columns) {
+			a.Columns = append(a.Columns, 0)
+		}
+		a.Columns[i] += cell
+		// The shift keeps rows that swap two values from having the same sum.
+		row = (row + cell + 1) * prime
+		row ^= row >> 32
+	}
+	a.Rows++
+	a.Sum += row
+	a.Chain = a.Chain*prime + row
+	a.Bare = a.Rows == 1 && len(values) == 1 && bare(values[0])
+	if a.kept < a.room {
+		a.keep(values)
+	}
+}
+
+func bare(value []byte) bool {
+	return len(bytes.Trim(value, "\x00")) == 0 || len(value) == 1 && bytes.ContainsAny(value, "0tf\x01")
+}
+
+func (a *Answer) keep(values [][]byte) {
+	row := make([][]byte, len(values))
+	for i, value := range values {
+		row[i] = bytes.Clone(value)
+		a.kept += len(value) + 1
+	}
+	a.Values = append(a.Values, row)
+}
+
+// Hash is equal for answers that have the same rows, in the same order if that matters.
+func (a *Answer) Hash(ordered bool) uint64 {
+	if ordered {
+		return a.Chain
+	}
+	return a.Sum
+}
+
+// FoundNothing reports whether a client may have taken the answer to mean that there was no work to do.
+func (a *Answer) FoundNothing() bool { return a.Rows == 0 || a.Bare }
+
+// Clone returns a copy that later rows leave as it is.
+func (a *Answer) Clone() *Answer {
+	if a == nil {
+		return nil
+	}
+	clone := *a
+	clone.Columns = slices.Clone(a.Columns)
+	return &clone
+}

@@ -1,0 +1,181 @@
+package proxy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"elfbot/internal/database/lint"
+)
+
+// Read is something that a client learnt from the fork, by a statement that is not in the log.
+type Read struct {
+	// ID counts from 1 in a sandbox. A cursor's read is noted again, under its ID, as it grows.
+	ID int `json:"id"`
+	// After is how many statements of the log it saw.
+	After int `json:"after"`
+	Entry
+	// Fetches are the commands that followed a DECLARE.
+	Fetches []Fetch `json:"fetches,omitempty"`
+	// Undone is set when it failed, or saw or made changes that did not commit. It cannot be run again.
+	Undone bool `json:"undone,omitempty"`
+	// Lost says why it is not known what the client learnt, and the way round.
+	Lost string `json:"lost,omitempty"`
+}
+
+// Fetch is a FETCH or a MOVE, sent some times in a row.
+type Fetch struct {
+	SQL     string  `json:"sql"`
+	Results []int16 `json:"results,omitempty"`
+	Times   int     `json:"times"`
+}
+
+// Pending is a read inside a transaction that has written. Its place in the log is known only at the commit.
+type Pending struct {
+	*Read
+	// Offset is how many of the transaction's entries it saw, and RolledBack whether it saw others too.
+	Offset     int
+	RolledBack bool
+}
+
+// flow is where the rows of a cursor, or of a portal that is fetched in parts, are counted.
+type flow struct {
+	answer *Answer
+	// read is nil for a statement of the log, or one that is not kept.
+	read *Read
+}
+
+// row counts a row on its way to the client.
+func (t *tracker) row(values [][]byte) {
+	if t.flow.answer == nil {
+		t.mu.Lock()
+		t.flow = t.runningFlow()
+		t.mu.Unlock()
+	}
+	t.flow.answer.Add(values)
+}
+
+// runningFlow returns where the rows of the running statement belong.
+func (t *tracker) runningFlow() flow {
+	running := t.running()
+	if len(running) == 0 {
+		if t.next(execute) && t.suspended[t.waiting[0].name].answer != nil {
+			return t.suspended[t.waiting[0].name]
+		}
+		return flow{answer: new(Answer)}
+	}
+	statement := t.journal.resolve(Entry{Statement: running[0]})
+	if cursor, known := t.journal.cursors[statement.Session.Name]; known && statement.Session.Kind == lint.Fetch {
+		return cursor
+	}
+	if statement.Output != nil && statement.Output.Generated {
+		const mostKept = 256 << 10
+		return flow{answer: &Answer{room: mostKept}}
+	}
+	return flow{answer: new(Answer)}
+}
+
+// takeFlow ends the counting of the running statement's rows.
+func (t *tracker) takeFlow() flow {
+	taken := t.flow
+	if taken.answer == nil {
+		taken = t.runningFlow()
+	}
+	t.flow = flow{}
+	return taken
+}
+
+// refused notes an error that tells the client something about the rows, such as that a key is taken.
+func (t *tracker) refused(failure *pgproto3.ErrorResponse) error {
+	sent := t.takeFlow()
+	// An error with a position is about the statement's text.
+	aboutRows := failure.Position == 0 && slices.ContainsFunc([]string{"21", "22", "23", "P0"}, func(class string) bool {
+		return strings.HasPrefix(failure.Code, class)
+	})
+	t.journal.refused = t.journal.refused || aboutRows
+	if !aboutRows && sent.answer.Rows == 0 {
+		return nil
+	}
+	if sent.read != nil {
+		sent.read.Undone = true
+		return t.sandbox.Note(sent.read)
+	}
+	if running := t.running(); len(running) > 0 {
+		return t.journal.undone(t.journal.resolve(Entry{Statement: running[0], Settings: t.journal.current}))
+	}
+	return nil
+}
+
+// read notes a query that only read, and returns nil if no change to the parent could alter its answer.
+func (j *journal) read(entry Entry) (*Read, error) {
+	if entry.Output == nil || entry.Output.Constant() {
+		return nil, nil
+	}
+	read := &Read{Entry: entry, Undone: j.wrote}
+	if j.wrote {
+		j.reads = append(j.reads, Pending{Read: read, Offset: len(j.pending)})
+	}
+	return read, j.sandbox.Note(read)
+}
+
+// undone notes a statement that did not commit, though the client saw its outcome.
+func (j *journal) undone(entry Entry) error {
+	if entry.Output == nil || entry.Output.Constant() && !entry.Replayed() {
+		return nil
+	}
+	entry.Data, entry.Values = nil, nil
+	read := &Read{Entry: entry, Undone: true}
+	if j.wrote {
+		j.reads = append(j.reads, Pending{read, len(j.pending), true})
+	}
+	return j.sandbox.Note(read)
+}
+
+// undo takes the transaction back to an earlier state.
+func (j *journal) undo(to state) error {
+	undone := slices.Clone(j.pending[to.entries:])
+	j.state, j.pending = to, j.pending[:to.entries]
+	readSince := len(j.reads) > 0 && j.reads[len(j.reads)-1].Offset > to.entries
+	for i := len(j.reads) - 1; i >= 0 && j.reads[i].Offset > to.entries; i-- {
+		j.reads[i].Offset, j.reads[i].RolledBack = to.entries, true
+	}
+	refused := j.refused
+	j.refused = false
+	for _, entry := range undone {
+		// An insert that merely worked has told nothing.
+		silent := entry.Output != nil && entry.Output.Generated && entry.Answer == nil || entry.CopiesIn
+		if silent && !refused {
+			continue
+		}
+		if entry.Unreadable && entry.Output == nil && readSince {
+			entry.Output = new(lint.Output) // a block of code may have put anything where the client then read
+		}
+		if err := j.undone(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetched notes a FETCH or a MOVE, whose rows have been counted with its cursor's.
+func (j *journal) fetched(entry Entry) error {
+	cursor, known := j.cursors[entry.Session.Name]
+	if !known {
+		return j.unfollowed()
+	}
+	if cursor.read == nil {
+		return nil
+	}
+	fetches := cursor.read.Fetches
+	if last := len(fetches) - 1; last >= 0 && fetches[last].SQL == entry.SQL && slices.Equal(fetches[last].Results, entry.Results) {
+		fetches[last].Times++
+	} else {
+		cursor.read.Fetches = append(fetches, Fetch{entry.SQL, entry.Results, 1})
+	}
+	return j.sandbox.Note(cursor.read)
+}
+
+func (j *journal) unfollowed() error {
+	return j.sandbox.Note(&Read{Lost: "rows came from a cursor that cannot be followed; use DECLARE and FETCH, or a plain SELECT"})
+}

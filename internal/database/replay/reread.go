@@ -1,0 +1,255 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"elfbot/internal/database/forks"
+	"elfbot/internal/database/lane"
+	"elfbot/internal/database/lint"
+	"elfbot/internal/database/proxy"
+	"elfbot/tool"
+)
+
+// source is a table, a materialized view or a sequence whose contents a read may have used.
+type source struct {
+	ID           uint32
+	Quoted, Kind string
+	Lockable     bool
+}
+
+// footprint is what a read used.
+type footprint struct {
+	sources []source
+	// own is set when it names one of the database's own relations, and catalogs when it names one of PostgreSQL's.
+	own, catalogs bool
+}
+
+// checkReads asks again what the client asked after some statements of the log.
+// It returns the tables in which the promotion holds back other writers, so that the answers last until its commit.
+func (v *verifier) checkReads(ctx context.Context, p *player, after int) (locks []Lock, err error) {
+	for _, read := range v.reads[after] {
+		used, err := p.footprint(ctx, read, v.job.Scope)
+		if err == nil {
+			err = v.checkRead(ctx, p, read, used, &locks)
+		}
+		if err != nil {
+			return nil, &StatementError{min(after+1, len(v.job.Log)), err}
+		}
+	}
+	return locks, nil
+}
+
+func (v *verifier) checkRead(ctx context.Context, p *player, read proxy.Read, used footprint, locks *[]Lock) error {
+	key, trailing := "read "+strconv.Itoa(read.ID), read.After == len(v.job.Log)
+	_, noted := v.expected.Answers[key]
+	if trailing && (used.catalogs || v.stage != onOldParent && !noted) {
+		return nil
+	}
+	v.sawCatalogs = v.sawCatalogs || used.catalogs
+	if err := v.hold(ctx, p, used.sources, locks); err != nil {
+		return err
+	}
+	if used.catalogs && v.redefined && !read.Undone {
+		if err := v.checkCatalogs(ctx, p, key+" of the catalogs", read); err != nil {
+			return err
+		}
+	}
+	switch {
+	// What could show the parent's role more than the fork's is not run on the parent.
+	case read.Undone || read.Code || read.Obstacle != "" || used.catalogs:
+		return v.checkTables(ctx, p, key, read, used.sources)
+	case !used.own && !read.Output.LastKey:
+		return nil
+	}
+	got := v.collector(read.Entry, read.After)
+	failure, err := p.reread(ctx, read, got)
+	switch {
+	case err != nil:
+		return err
+	case failure == nil:
+		err = v.compare(key, read.Entry, got)
+	case stateOf(failure) == unsafeEnumValue && !trailing || stateOf(failure) == lockTimedOut:
+		return failure
+	default:
+		// The server's message is left out, since it may quote a value that only the parent has.
+		err = &ReadError{SQL: read.SQL, Stale: v.stage != onOldParent}
+	}
+	if trailing && v.stage == onOldParent {
+		return nil // a last look that cannot be repeated has shaped no write
+	}
+	return err
+}
+
+const unsafeEnumValue, lockTimedOut = "55P04", "55P03"
+
+// hold keeps other writers out of tables until the commit. A dry run only reports that.
+func (v *verifier) hold(ctx context.Context, p *player, sources []source, locks *[]Lock) error {
+	for _, table := range sources {
+		first, existed := p.relations[table.ID]
+		if !existed || !table.Lockable || p.held[table.ID] {
+			continue
+		}
+		p.held[table.ID], *locks = true, append(*locks, Lock{first.Name, share})
+		if v.stage == onRealParent {
+			if err := forks.Exec(ctx, p.conn, "LOCK ONLY "+table.Quoted+" IN SHARE MODE"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkCatalogs compares a read of the catalogs between two forks, which differ in their names and their oids.
+func (v *verifier) checkCatalogs(ctx context.Context, p *player, key string, read proxy.Read) error {
+	read.Answer = nil
+	got := v.collector(read.Entry, read.After)
+	got.ownName = []byte(p.conn.Config().Database)
+	got.judge = func(_ int, field pgconn.FieldDescription) leniency {
+		if field.DataTypeOID == pgtype.OIDOID {
+			return allValues
+		}
+		return noValues
+	}
+	failure, err := p.reread(ctx, read, got)
+	if err != nil {
+		return err
+	}
+	got.add([][]byte{[]byte(stateOf(failure))})
+	return v.compare(key, read.Entry, got)
+}
+
+// checkTables stands in for a read that cannot be run again: all that it could have seen must be the same.
+func (v *verifier) checkTables(ctx context.Context, p *player, key string, read proxy.Read, sources []source) error {
+	if read.Output.Generated && read.Answer != nil && v.mayUseLostKey(read) {
+		return &ReadError{SQL: read.SQL}
+	}
+	if read.After > 0 && len(sources) > 0 && read.Answer != nil && !read.Output.Generated && !read.Answer.FoundNothing() {
+		v.unrepeated = read.SQL
+	}
+	whole := proxy.Entry{Statement: lint.Statement{SQL: read.SQL, Facts: lint.Facts{Output: new(lint.Output)}}}
+	got := v.collector(whole, read.After)
+	for _, table := range sources {
+		// Until the log writes again, one look at a table serves for all.
+		if at, seen := p.scanned[table.ID]; seen && at == read.After {
+			continue
+		}
+		p.scanned[table.ID] = read.After
+		columns := "*"
+		if table.Kind == "S" {
+			columns = "last_value, is_called"
+		}
+		rows := v.collector(whole, read.After)
+		scan := p.conn.PgConn().ExecParams(ctx, "SELECT "+columns+" FROM ONLY "+table.Quoted, nil, nil, nil, nil)
+		if _, err := rows.read(scan); err != nil {
+			return err
+		}
+		got.add([][]byte{[]byte(table.Quoted), strconv.AppendUint(nil, rows.hash(false, true), 16)})
+	}
+	err := v.compare(key, whole, got)
+	if stale, ok := errors.AsType[*ReadError](err); ok {
+		stale.Undone = read.Undone
+	}
+	return err
+}
+
+// mayUseLostKey reports whether the client wrote a number or a UUID that a rolled-back statement had made up for it.
+func (v *verifier) mayUseLostKey(read proxy.Read) bool {
+	binary := slices.Contains(read.Results, pgtype.BinaryFormatCode)
+	if binary || int64(len(read.Answer.Values)) < read.Answer.Rows {
+		return v.usage.work > read.After
+	}
+	return slices.ContainsFunc(slices.Concat(read.Answer.Values...), func(value []byte) bool {
+		return strings.ContainsAny(string(value), "0123456789") && v.usage.mayUse(string(value), read.After)
+	})
+}
+
+// reread runs a read where it can change nothing. failure is the server's refusal of it, after which the transaction goes on.
+func (p *player) reread(ctx context.Context, read proxy.Read, got *collector) (failure, err error) {
+	settings := map[string]string{"transaction_read_only": strconv.FormatBool(!read.Output.LocksRows)}
+	maps.Copy(settings, read.Settings)
+	if err := forks.Exec(ctx, p.conn, "SAVEPOINT reading;"+p.settings(settings, nil)); err != nil {
+		return nil, err
+	}
+	_, failure = p.run(ctx, read.Entry, got)
+	for _, fetch := range read.Fetches {
+		for n := 0; n < fetch.Times && failure == nil; n++ {
+			_, failure = got.read(p.conn.PgConn().ExecParams(ctx, fetch.SQL, nil, nil, nil, fetch.Results))
+		}
+	}
+	if failure != nil && stateOf(failure) == "" {
+		return nil, failure
+	}
+	err = forks.Exec(ctx, p.conn, "ROLLBACK TO reading; RELEASE reading")
+	if err == nil && failure != nil {
+		// A PREPARE outlasts the rollback.
+		err = p.conn.DeallocateAll(ctx)
+	}
+	return failure, err
+}
+
+// footprint finds what the names in a read now stand for.
+func (p *player) footprint(ctx context.Context, read proxy.Read, scope *lane.Scope) (footprint, error) {
+	names := []string{}
+	for _, table := range read.Output.Tables {
+		names = append(names, pgx.Identifier(slices.DeleteFunc([]string{table.Schema, table.Relation}, isEmpty)).Sanitize())
+	}
+	// Code that cannot be read may have looked anywhere.
+	everything := read.Code && read.Class == tool.ClassDestructive
+	sequences := slices.ContainsFunc(read.Output.Tables, func(table lint.Name) bool { return table.Relation == "pg_sequences" })
+	key := strings.Join(append(names, read.Settings["search_path"], strconv.FormatBool(everything)), "\x00")
+	found, known := p.footprints[key]
+	if !known {
+		ids, err := p.resolve(ctx, names, read.Settings)
+		if err != nil {
+			return found, err
+		}
+		const firstOwnID = 16384
+		found.own = slices.ContainsFunc(ids, func(id uint32) bool { return id >= firstOwnID })
+		found.catalogs = slices.ContainsFunc(ids, func(id uint32) bool { return id != 0 && id < firstOwnID })
+		if found.sources, err = p.sources(ctx, ids, scope, everything, sequences); err != nil {
+			return found, err
+		}
+		p.footprints[key] = found
+	}
+	found.catalogs = found.catalogs || read.Output.Catalog && !found.own
+	return found, nil
+}
+
+func isEmpty(text string) bool { return text == "" }
+
+// resolve gives the id of each name under a client's settings, or 0.
+func (p *player) resolve(ctx context.Context, names []string, settings map[string]string) (ids []uint32, err error) {
+	if err := forks.Exec(ctx, p.conn, p.settings(settings, nil)); err != nil {
+		return nil, err
+	}
+	err = p.conn.QueryRow(ctx, `SELECT ARRAY(SELECT coalesce(pg_catalog.to_regclass(name)::pg_catalog.oid, 0)
+		FROM pg_catalog.unnest($1::pg_catalog.text[]) name)`, names).Scan(&ids)
+	if err != nil {
+		return nil, err
+	}
+	return ids, p.restore(ctx, settings)
+}
+
+// sources follows views and partitions down to what holds rows, within a lane.
+func (p *player) sources(ctx context.Context, ids []uint32, scope *lane.Scope, everything, sequences bool) ([]source, error) {
+	rows, _ := p.conn.Query(ctx, `WITH RECURSIVE used (id) AS (
+			SELECT unnest($1::oid[]) UNION SELECT below.id FROM used, LATERAL (
+				SELECT inhrelid FROM pg_inherits WHERE inhparent = used.id
+				UNION ALL SELECT refobjid FROM pg_rewrite r JOIN pg_class v ON v.oid = ev_class AND v.relkind = 'v'
+					JOIN pg_depend ON classid = r.tableoid AND objid = r.oid AND refclassid = v.tableoid WHERE ev_class = used.id
+			) below (id))
+		SELECT c.oid, c.oid::regclass::text, c.relkind::text, c.relkind = 'r' AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')`+
+		fromRelations+`AND c.relkind IN ('r', 'm', 'S') AND c.relispopulated AND has_table_privilege(c.oid, 'SELECT')
+		AND (c.oid IN (TABLE used) OR $2 AND c.relkind <> 'S' OR $3 AND c.relkind = 'S')
+		AND `+scope.Holds("n.nspname", lane.RootName("c.oid"))+` ORDER BY 2`, ids, everything, sequences) // the rows carry the error
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[source])
+}
