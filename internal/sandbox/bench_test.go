@@ -96,3 +96,18 @@ func BenchmarkBackends(b *testing.B) {
 	}
 	sideBySide(b, contenders...)
 }
+
+// BenchmarkMonitor does little but open files, which is the worst case for the monitor.
+func BenchmarkMonitor(b *testing.B) {
+	w := project(b, sandbox.Native, 5000)
+	var contenders []contender
+	for _, work := range []struct{ name, script string }{
+		{"read", "cat src/*/*/*.go"},
+		{"write", "for f in src/0/*/*.go; do : >$f; done"},
+	} {
+		contenders = append(contenders,
+			contender{work.name + "-native", func() func() { return func() { w.prints(w.job(work.script), "") } }},
+			contender{work.name + "-bare", func() func() { return func() { w.shell(work.script) } }})
+	}
+	sideBySide(b, contenders...)
+}
