@@ -242,3 +242,16 @@ func TestACommitThatIsUnderWayKeepsItsIndex(t *testing.T) {
 		t.Error("the index was written under another program's lock")
 	}
 }
+
+func TestACommandRespectsALockThatIsHeldOutside(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"job.lock": "", "state": "half\n"})
+	holder := startLiveProgram(t, bot)
+	holder.do("import fcntl; lock = open('job.lock'); fcntl.flock(lock, fcntl.LOCK_EX)")
+	expectSame(t, "without waiting", bot.Run("flock -n job.lock true").ExitCode, 1)
+	expectSame(t, "waiting for a while", bot.Run("flock -w 0.1 job.lock true").ExitCode, 1)
+	waiting := bot.Submit(client.Bash("touch /tmp/waiting; flock job.lock cat state")).ID
+	testbed.Eventually(t, "the command to wait", func() bool { return bot.Run("test -e /tmp/waiting").ExitCode == 0 })
+	holder.do(`open('state', 'w').write('whole\n')`, "lock.close()")
+	expectSame(t, "once it is free", bot.Expect(waiting, tool.Done).Result.Stdout, "whole\n")
+}

@@ -24,6 +24,7 @@ const (
 	setsTimes
 	connects
 	binds
+	locks
 )
 
 // operand gives the positions of a path and of the directory that it starts from.
@@ -56,6 +57,7 @@ var signatures = func() map[int32]signature {
 		unix.SYS_FCHMODAT2: {action: setsMode, subject: operand{0, 1}, value: 2},
 		unix.SYS_UTIMENSAT: {action: setsTimes, subject: operand{0, 1}},
 		unix.SYS_CONNECT:   {action: connects},
+		unix.SYS_FLOCK:     {action: locks},
 		unix.SYS_BIND:      {action: binds},
 	}
 	maps.Copy(all, olderSignatures)

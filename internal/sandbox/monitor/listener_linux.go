@@ -22,7 +22,7 @@ type notification struct {
 type reply struct {
 	// errno, if set, makes the call fail.
 	errno unix.Errno
-	// answered is set once the call has been given its result.
+	// answered is set when the call gets its result in another way.
 	answered bool
 }
 

@@ -81,6 +81,8 @@ func (m *Monitor) handle(call *notification) reply {
 	case connects:
 		m.network.connect(call)
 		return reply{}
+	case locks:
+		return m.flock(*call)
 	case binds:
 		m.network.bind(call)
 		return reply{}
