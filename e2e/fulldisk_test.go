@@ -77,28 +77,27 @@ func TestTheDaemonWorksAndStartsOnAFullDisk(t *testing.T) {
 func TestOutputNeverFillsOrJamsTheStoresDisk(t *testing.T) {
 	t.Parallel()
 	big := strings.Repeat("0123456789abcde\n", 1<<16)
-	bot := testbed.New(t, testbed.Options{Files: map[string]string{"big": big}})
-	disk := bot.MountDisk(40)
+	bot := testbed.New(t, testbed.Options{
+		Files:    map[string]string{"big": big, "huge": strings.Repeat(big, 16)},
+		Sections: "[security.sandbox]\nmax_output_bytes = 20_000_000",
+	})
+	disk := bot.MountDisk(32)
 	disk.Serve()
-	read := func() *tool.Result {
-		return bot.Do(client.NewRequest(tool.Read, tool.Args{Path: "big"}), tool.Done).Result
+	read := func(name string) *tool.Result {
+		return bot.Do(client.NewRequest(tool.Read, tool.Args{Path: name}), tool.Done).Result
 	}
-	for range 45 {
-		if result := read(); result.Stdout != big {
+	readBig := func() {
+		t.Helper()
+		if result := read("big"); result.Stdout != big {
 			t.Fatalf("a read gave %d bytes: %s", len(result.Stdout), result.Stderr)
 		}
+	}
+	for range 35 {
+		readBig()
 	}
 	testbed.Lacks(t, bot.Log(), "is full")
 
-	// Long commands stay in the store, and so leave ever less room for output.
-	long := decideOnly(client.Bash("ls # " + strings.Repeat("x", 100<<10)))
-	testbed.Eventually(t, "a read to find no room", func() bool {
-		disk.Fill()
-		bot.Do(long, tool.Allowed)
-		result := read()
-		if !result.Dropped && result.Stdout != big {
-			t.Fatalf("a read gave %d bytes: %s", len(result.Stdout), result.Stderr)
-		}
-		return strings.Contains(result.Stderr, "the disk of elfbot's data_dir is full")
-	})
+	disk.Fill()
+	testbed.Contains(t, read("huge").Stderr, "dropped because the disk of elfbot's data_dir is full")
+	readBig()
 }

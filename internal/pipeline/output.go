@@ -16,31 +16,32 @@ import (
 // shortOutput is the most bytes that stay in the record, which is longer than that anyway.
 const shortOutput = 256
 
+// pieceBytes is the size of a row of output. bbolt rewrites a row's neighbours
+// with it, so larger rows would slow each call and leave the file full of holes.
+const pieceBytes = 16_000
+
 const (
-	// outputTable holds a call's stdout and then its stderr, under the call's key.
+	// outputTable holds a call's stdout and then its stderr, in pieces.
 	outputTable = "outputs"
-	// outputsByAge orders the rows of outputTable.
-	outputsByAge store.Table[outputEntry] = "outputs_by_age"
-	// outputTotal holds their size in bytes, under totalKey.
+	// outputSizes holds the size of each call's output, the oldest first.
+	outputSizes store.Table[int64] = "output_sizes"
+	// outputTotal holds the sum of those sizes, under totalKey.
 	outputTotal store.Table[int64] = "outputs_total"
 )
 
 const totalKey = "bytes"
 
-type outputEntry struct {
-	Key   Key   `json:"key"`
-	Bytes int64 `json:"bytes"`
-}
+func pieceKey(key string, offset int64) string { return key + store.Ordinal(offset) }
 
 // StoredOutput describes output that is not in its call's stored record.
 type StoredOutput struct {
-	// AgeKey is its key in the order of age; empty if it was never stored.
-	AgeKey      string `json:"age_key,omitempty"`
+	// Key is its key in outputSizes.
+	Key         string `json:"key"`
 	StdoutBytes int    `json:"stdout_bytes"`
 	StderrBytes int    `json:"stderr_bytes"`
 }
 
-func (o *StoredOutput) bytes() int { return o.StdoutBytes + o.StderrBytes }
+func (o *StoredOutput) bytes() int64 { return int64(o.StdoutBytes + o.StderrBytes) }
 
 // putRecord stores a record, less any output that is stored apart.
 func putRecord(tx store.Tx, record *Record) error {
@@ -62,10 +63,10 @@ func (p *Pipeline) storeOutput(tx store.Tx, record *Record) error {
 	}
 	key := record.Key()
 	record.Output = &StoredOutput{
-		AgeKey:      store.Key(store.Ordinal(time.Now().UnixNano()), key.Agent, key.ID),
+		Key:         store.Key(store.Ordinal(time.Now().UnixNano()), key.Agent, key.ID),
 		StdoutBytes: len(result.Stdout), StderrBytes: len(result.Stderr),
 	}
-	size := int64(record.Output.bytes())
+	size := record.Output.bytes()
 	total, _, err := outputTotal.Get(tx, totalKey)
 	if err != nil {
 		return err
@@ -75,8 +76,11 @@ func (p *Pipeline) storeOutput(tx store.Tx, record *Record) error {
 	if err != nil {
 		return err
 	}
-	tx.Put(outputTable, key.String(), []byte(result.Stdout+result.Stderr))
-	if err := outputsByAge.Put(tx, record.Output.AgeKey, outputEntry{key, size}); err != nil {
+	output := []byte(result.Stdout + result.Stderr)
+	for offset := int64(0); offset < size; offset += pieceBytes {
+		tx.Put(outputTable, pieceKey(record.Output.Key, offset), output[offset:min(size, offset+pieceBytes)])
+	}
+	if err := outputSizes.Put(tx, record.Output.Key, size); err != nil {
 		return err
 	}
 	return outputTotal.Put(tx, totalKey, total-freed+size)
@@ -87,17 +91,23 @@ func dropOldestOutput(tx store.Tx, wanted int64) (freed int64, err error) {
 	if wanted <= 0 {
 		return 0, nil
 	}
-	var oldest []store.Row[outputEntry]
-	err = outputsByAge.Scan(tx, store.Span{}, func(ageKey string, entry outputEntry) bool {
-		oldest = append(oldest, store.Row[outputEntry]{Key: ageKey, Value: entry})
-		freed += entry.Bytes
+	var oldest []store.Row[int64]
+	err = outputSizes.Scan(tx, store.Span{}, func(key string, size int64) bool {
+		oldest = append(oldest, store.Row[int64]{Key: key, Value: size})
+		freed += size
 		return freed < wanted
 	})
 	for _, row := range oldest {
-		outputsByAge.Delete(tx, row.Key)
-		tx.Delete(outputTable, row.Value.Key.String())
+		deleteOutput(tx, row.Key, row.Value)
 	}
 	return freed, err
+}
+
+func deleteOutput(tx store.Tx, key string, size int64) {
+	outputSizes.Delete(tx, key)
+	for offset := int64(0); offset < size; offset += pieceBytes {
+		tx.Delete(outputTable, pieceKey(key, offset))
+	}
 }
 
 // trimOutput returns a batch for inBatches that brings the stored output down to limit.
@@ -140,7 +150,7 @@ func forgetOutput(tx store.Tx, record *Record) error {
 	if record.Output == nil {
 		return nil
 	}
-	entry, found, err := outputsByAge.Get(tx, record.Output.AgeKey)
+	size, found, err := outputSizes.Get(tx, record.Output.Key)
 	if err != nil || !found {
 		return err
 	}
@@ -148,9 +158,8 @@ func forgetOutput(tx store.Tx, record *Record) error {
 	if err != nil {
 		return err
 	}
-	outputsByAge.Delete(tx, record.Output.AgeKey)
-	tx.Delete(outputTable, entry.Key.String())
-	return outputTotal.Put(tx, totalKey, total-entry.Bytes)
+	deleteOutput(tx, record.Output.Key, size)
+	return outputTotal.Put(tx, totalKey, total-size)
 }
 
 // loadOutput puts a stored record's output back in its result, or else word that it is gone.
@@ -158,11 +167,15 @@ func loadOutput(r store.Reader, record *Record) error {
 	if record.Output == nil || record.Result == nil {
 		return nil
 	}
-	raw, err := r.Get(outputTable, record.Key().String())
-	if err != nil {
-		return err
+	var raw []byte
+	for offset := int64(0); offset < record.Output.bytes(); offset += pieceBytes {
+		piece, err := r.Get(outputTable, pieceKey(record.Output.Key, offset))
+		if err != nil {
+			return err
+		}
+		raw = append(raw, piece...)
 	}
-	if len(raw) != record.Output.bytes() {
+	if int64(len(raw)) != record.Output.bytes() {
 		record.Result = withoutOutput(record.Result, "to make room for newer output (see keep_output_mb in [server])")
 		return nil
 	}
