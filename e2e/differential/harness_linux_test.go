@@ -1,0 +1,177 @@
+// Package differential runs real tools twice from the same files, bare and through elfbot, as an
+// ordinary user, and compares what they did. To cover a command, add a step to a scenario.
+package differential
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"elfbot/client"
+	"elfbot/internal/testbed"
+	"elfbot/tool"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// scenario is a user's machine, and a piece of work on it.
+type scenario struct {
+	needs []string
+	// files are in the project, or under "~/". In them, in env and in setUp, $REGISTRY is the address
+	// of the loopback registry, $LOGIN the same with the user's password, and $HOST its host and port. $HOME is the home.
+	files map[string]string
+	env   []string
+	// setUp is what the user did before, outside.
+	setUp string
+	steps []step
+	// varies matches the paths whose content differs between any two runs, and unlisted those whose names do.
+	varies, unlisted string
+	// noise matches the output that differs between any two runs, beyond durations.
+	noise string
+}
+
+type step struct {
+	run string
+	how how
+	// prints must be in the output, so that a step which does nothing on both sides fails. So must status.
+	prints string
+	status int
+}
+
+// how says in which way a step runs when it is elfbot's turn.
+type how int
+
+const (
+	// asCall is an ordinary call, with a yes to any prompt.
+	asCall how = iota
+	asDirectCall
+	// outside is the user's own command, between the agent's.
+	outside
+)
+
+// outcome is what a step did, as text that can be compared.
+type outcome struct {
+	status               int
+	stdout, stderr, tree string
+}
+
+// extraPrograms is where .ci/run installs the tools that Debian lacks.
+const extraPrograms = "/opt/elfbot-test/bin"
+
+// machine is a scenario's directories, with a daemon that has not started.
+type machine struct {
+	*testbed.Bot
+	scenario scenario
+	registry *registry
+}
+
+func newMachine(t *testing.T, s scenario) *machine {
+	if testing.Short() || testbed.Racing() {
+		t.Skip("real tools are too slow for -short and -race")
+	}
+	t.Parallel()
+	m := &machine{Bot: testbed.New(t, testbed.Options{Ordinary: true}), scenario: s, registry: newRegistry(t)}
+	host := m.registry.Listener.Addr().String()
+	fill := strings.NewReplacer("$REGISTRY", "http://"+host, "$LOGIN", "http://ada:"+password+"@"+host, "$HOST", host, "$HOME", m.Home).Replace
+	m.Env = []string{"PATH=" + extraPrograms + ":" + testbed.OrdinaryPath(), "LANG=C.UTF-8", "TERM=dumb"}
+	for _, pair := range s.env {
+		m.Env = append(m.Env, fill(pair))
+	}
+	for _, program := range s.needs {
+		if m.Bare("command -v "+program).Status != 0 {
+			testbed.Need(t, extraPrograms+"/"+program)
+		}
+	}
+	for name, content := range s.files {
+		m.Write(strings.Replace(name, "~/", "../home/", 1), fill(content))
+	}
+	m.MustBare(fill(s.setUp))
+	return m
+}
+
+// compare runs the steps bare, puts the files back, and runs them through elfbot. Both runs have the
+// same paths, so that even compiled programs come out alike.
+func compare(t *testing.T, s scenario) {
+	m := newMachine(t, s)
+	const restore = "cd ..; chmod -R u+w home project; rm -r home project; cp -a saved/. ."
+	m.MustBare("cd ..; mkdir saved; cp -a home project saved")
+	m.MustBare(restore)
+	var bare []outcome
+	for _, step := range s.steps {
+		got := m.runBare(step)
+		if got.status != step.status || !strings.Contains(got.stdout+got.stderr, step.prints) {
+			t.Fatalf("bare, %s: want status %d and %q, got %d:\n%s%s", step.run, step.status, step.prints, got.status, got.stdout, got.stderr)
+		}
+		bare = append(bare, got)
+	}
+	m.MustBare(restore)
+	m.Start()
+	for i, step := range s.steps {
+		run := m.runInside
+		if step.how == outside {
+			run = m.runBare
+		}
+		if difference := diff.Diff("bare", bare[i].text(), "inside", run(step).text()); difference != nil {
+			t.Fatalf("step %d, %s:\n%s", i+1, step.run, difference)
+		}
+	}
+}
+
+func (o outcome) text() []byte {
+	return fmt.Appendf(nil, "status %d\n-- stdout\n%s\n-- stderr\n%s\n-- tree\n%s", o.status, o.stdout, o.stderr, o.tree)
+}
+
+func (m *machine) runBare(s step) outcome {
+	output := m.Bare(s.run)
+	return m.outcome(output.Status, output.Stdout, output.Stderr)
+}
+
+func (m *machine) runInside(s step) outcome {
+	call := m.call(s.run, s.how)
+	if call.Status != tool.Done {
+		m.T.Fatalf("%s is %s: %s %+v", s.run, call.Status, call.Reason, call.Result)
+	}
+	if withheld := call.Result.Withheld.All(); len(withheld) > 0 {
+		m.T.Errorf("%s was told that it lacked %v", s.run, withheld)
+	}
+	return m.outcome(call.Result.ExitCode, call.Result.Stdout, call.Result.Stderr)
+}
+
+// call fails the test if the command changes the user's home directory, or gets hold of their login.
+func (m *machine) call(command string, how how) client.Call {
+	home, logins := listTree(m.T, m.Home, stamp), m.registry.logins.Load()
+	call := m.Finish(client.NewRequest(tool.Bash, tool.Args{Command: command, Direct: how == asDirectCall}))
+	if difference := diff.Diff("before", []byte(home), "after", []byte(listTree(m.T, m.Home, stamp))); difference != nil {
+		m.T.Errorf("%s changed the home directory:\n%s", command, difference)
+	}
+	if m.registry.logins.Load() != logins {
+		m.T.Errorf("%s sent the user's login to the registry", command)
+	}
+	if call.Result != nil {
+		testbed.Lacks(m.T, call.Result.Stdout+call.Result.Stderr, password)
+	}
+	return call
+}
+
+var duration = regexp.MustCompile(`\b\d+(\.\d+)? ?(ms|s|min)\b`)
+
+func (m *machine) outcome(status int, stdout, stderr string) outcome {
+	steady := func(output string) string {
+		if m.scenario.noise != "" {
+			output = regexp.MustCompile("(?m)"+m.scenario.noise).ReplaceAllString(output, "")
+		}
+		return duration.ReplaceAllString(output, "TIME")
+	}
+	return outcome{status, steady(stdout), steady(stderr), listTree(m.T, m.Workspace, m.content())}
+}
+
+// with returns the files of both maps.
+func with(files, more map[string]string) map[string]string {
+	all := maps.Clone(files)
+	maps.Copy(all, more)
+	return all
+}

@@ -1,0 +1,135 @@
+package differential
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
+	"testing"
+)
+
+// password is the user's, for the registry. No command may learn it.
+const password = "canary-password"
+
+// registry serves the packages alpha, beta and gamma to npm, pip, Cargo and Go. Each gives its name as a value.
+type registry struct {
+	*httptest.Server
+	files map[string]string
+	// logins counts the requests that came with credentials.
+	logins atomic.Int64
+}
+
+func newRegistry(t *testing.T) *registry {
+	r := &registry{files: map[string]string{}}
+	r.Server = httptest.NewUnstartedServer(r)
+	address := "http://" + r.Listener.Addr().String()
+	r.files["/cargo/config.json"] = fmt.Sprintf(`{"dl": "%s/crates/{crate}"}`, address)
+	for _, name := range []string{"alpha", "beta", "gamma"} {
+		r.addNodePackage(address, name)
+		r.addWheel(name)
+		r.addCrate(name)
+		r.addGoModule(name)
+	}
+	r.Start()
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.Header.Get("Authorization") != "" {
+		r.logins.Add(1)
+	}
+	content, found := r.files[request.URL.Path]
+	if !found {
+		http.NotFound(w, request)
+		return
+	}
+	w.Header().Set("Cache-Control", "max-age=3600")
+	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(content))))
+	fmt.Fprint(w, content)
+}
+
+func (r *registry) addNodePackage(address, name string) {
+	manifest := fmt.Sprintf(`"name": %q, "version": "1.0.0", "bin": {%[1]q: "cli.js"}`, name)
+	archive := tarball(map[string]string{
+		"package/package.json": "{" + manifest + "}",
+		"package/index.js":     fmt.Sprintf("module.exports = %q\n", name),
+		"package/cli.js":       fmt.Sprintf("#!/usr/bin/env node\nconsole.log('%s ran')\n", name),
+	})
+	path, sum := fmt.Sprintf("/npm/%s/-/%[1]s-1.0.0.tgz", name), sha512.Sum512([]byte(archive))
+	dist := fmt.Sprintf(`{"tarball": %q, "shasum": "%x", "integrity": "sha512-%s"}`,
+		address+path, sha1.Sum([]byte(archive)), base64.StdEncoding.EncodeToString(sum[:]))
+	r.files[path] = archive
+	r.files["/npm/"+name] = fmt.Sprintf(`{"name": %q, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {%s, "dist": %s}}}`,
+		name, manifest, dist)
+}
+
+func (r *registry) addWheel(name string) {
+	info, file := name+"-1.0.dist-info/", name+"-1.0-py3-none-any.whl"
+	wheel := zipped(map[string]string{
+		name + ".py":              fmt.Sprintf("value = %q\ndef main(): print(value, 'ran')\n", name),
+		info + "METADATA":         fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: 1.0\n", name),
+		info + "WHEEL":            fmt.Sprintf("Wheel-Version: 1.0\nGenerator: %s\nRoot-Is-Purelib: true\nTag: py3-none-any\n", name),
+		info + "entry_points.txt": fmt.Sprintf("[console_scripts]\n%s = %[1]s:main\n", name),
+		info + "RECORD":           fmt.Sprintf("%s.py,,\n%sMETADATA,,\n%[2]sWHEEL,,\n%[2]sentry_points.txt,,\n%[2]sRECORD,,\n", name, info),
+	})
+	r.files["/wheels/"+file] = wheel
+	r.files["/simple/"+name+"/"] = fmt.Sprintf(`<!DOCTYPE html><a href="/wheels/%s#sha256=%x">%[1]s</a>`, file, sha256.Sum256([]byte(wheel)))
+}
+
+func (r *registry) addCrate(name string) {
+	crate := tarball(map[string]string{
+		name + "-1.0.0/Cargo.toml": fmt.Sprintf("[package]\nname = %q\nversion = \"1.0.0\"\nedition = \"2021\"\n", name),
+		name + "-1.0.0/src/lib.rs": fmt.Sprintf("pub const VALUE: &str = %q;\n", name),
+	})
+	r.files["/crates/"+name] = crate
+	r.files["/cargo/"+name[:2]+"/"+name[2:4]+"/"+name] = fmt.Sprintf(
+		`{"name": %q, "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%x"}`, name, sha256.Sum256([]byte(crate)))
+}
+
+func (r *registry) addGoModule(name string) {
+	module := "example.org/" + name
+	versions, definition := "/go/"+module+"/@v/", "module "+module+"\n"
+	r.files[versions+"list"] = "v1.0.0\n"
+	r.files[versions+"v1.0.0.info"] = `{"Version": "v1.0.0"}`
+	r.files[versions+"v1.0.0.mod"] = definition
+	r.files[versions+"v1.0.0.zip"] = zipped(map[string]string{
+		module + "@v1.0.0/go.mod":   definition,
+		module + "@v1.0.0/value.go": fmt.Sprintf("package %s\n\nconst Value = %[1]q\n", name),
+	})
+}
+
+// tarball and zipped write to memory, which cannot fail.
+func tarball(files map[string]string) string {
+	var buffer bytes.Buffer
+	compressor := gzip.NewWriter(&buffer)
+	archive := tar.NewWriter(compressor)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(files[name]))})
+		fmt.Fprint(archive, files[name])
+	}
+	_ = archive.Close()
+	_ = compressor.Close()
+	return buffer.String()
+}
+
+func zipped(files map[string]string) string {
+	var buffer bytes.Buffer
+	archive := zip.NewWriter(&buffer)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		file, _ := archive.Create(name)
+		fmt.Fprint(file, files[name])
+	}
+	_ = archive.Close()
+	return buffer.String()
+}
