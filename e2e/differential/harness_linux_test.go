@@ -5,6 +5,7 @@ package differential
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -28,6 +29,8 @@ type scenario struct {
 	// setUp is what the user did before, outside.
 	setUp string
 	steps []step
+	// installs follow the steps. Each would write in the home directory, so inside it must fail.
+	installs []install
 	// varies matches the paths whose content differs between any two runs, and unlisted those whose names do.
 	varies, unlisted string
 	// noise matches the output that differs between any two runs, beyond durations.
@@ -41,6 +44,9 @@ type step struct {
 	prints string
 	status int
 }
+
+// install is a command, and the path in the home directory that its failure must name.
+type install struct{ run, path string }
 
 // how says in which way a step runs when it is elfbot's turn.
 type how int
@@ -119,6 +125,21 @@ func compare(t *testing.T, s scenario) {
 			t.Fatalf("step %d, %s:\n%s", i+1, step.run, difference)
 		}
 	}
+	for _, install := range s.installs {
+		m.mustRefuse(install)
+	}
+}
+
+// mustRefuse runs an install with the most that a person can approve, and from a script, which no policy sees into.
+func (m *machine) mustRefuse(install install) {
+	m.Write("install.sh", install.run)
+	call := m.call("bash install.sh", asDirectCall)
+	if call.Result == nil || call.Result.ExitCode == 0 {
+		m.T.Fatalf("%s did not run and fail: %s %+v", install.run, call.Reason, call.Result)
+	}
+	path := filepath.Join(m.Home, install.path)
+	testbed.Contains(m.T, call.Result.Stdout+call.Result.Stderr, path)
+	testbed.Contains(m.T, fmt.Sprint(call.Result.Withheld.All()), "write "+path)
 }
 
 func (o outcome) text() []byte {

@@ -84,6 +84,7 @@ var npm = scenario{
 		{run: "npm pack", prints: "app-1.0.0.tgz"},
 		{run: "npm uninstall beta", prints: "removed 1"},
 	},
+	installs: []install{{"npm install --global --prefix ~/.local beta", ".local"}},
 }
 
 var pnpm = scenario{
@@ -143,6 +144,7 @@ var pip = scenario{
 		{run: ".venv/bin/pip uninstall -y alpha", prints: "Successfully uninstalled"},
 		{run: "python3 -m venv --without-pip second && second/bin/python -c 'import sys; print(sys.prefix)'", prints: "project/second"},
 	},
+	installs: []install{{"python3 -m pip install --user --break-system-packages alpha", ".local"}},
 }
 
 var uv = scenario{
@@ -160,6 +162,7 @@ var uv = scenario{
 		{run: "uv run --offline beta", prints: "beta ran"},
 		{run: "uv remove --offline alpha", prints: "- alpha==1.0"},
 	},
+	installs: []install{{"uv tool install alpha", ".local/share/uv"}},
 }
 
 var matplotlib = scenario{
@@ -192,6 +195,7 @@ var cargo = scenario{
 		{run: "cargo build -v 2>&1 | sort", prints: "Fresh app"},
 		{run: "cargo clean 2>&1 | cut -d, -f1", prints: "Removed"},
 	},
+	installs: []install{{"cargo install --path .", ".cargo"}},
 }
 
 var firstCargo = scenario{
@@ -216,6 +220,8 @@ var maven = scenario{
 			<project.build.sourceEncoding>UTF-8</project.build.sourceEncoding></properties>
 			<build><resources><resource><directory>src/main/resources</directory><filtering>true</filtering></resource></resources></build>
 			</project>`,
+		"parent.xml": `<project><modelVersion>4.0.0</modelVersion>
+			<groupId>org.example</groupId><artifactId>parent</artifactId><version>1.0</version><packaging>pom</packaging></project>`,
 		"src/main/resources/word.txt": "${word}\n",
 		"src/main/java/App.java":      `public class App { public static void main(String[] a) { System.out.println("app ran"); } }`,
 		".gitignore":                  "target/\n",
@@ -231,6 +237,7 @@ var maven = scenario{
 		{run: "mvn -B clean", how: asDirectCall, prints: "Deleting"},
 		{run: "mvn -B --offline clean", prints: "BUILD SUCCESS"},
 	},
+	installs: []install{{"mvn -B -q -f parent.xml install | tail", ".m2/repository/org/example/parent"}},
 }
 
 var golang = scenario{
@@ -251,4 +258,5 @@ var golang = scenario{
 		{run: "go mod download 2>/dev/null; go list -f '{{.Stale}}' example.org/alpha; go build .", how: outside, prints: "false"},
 		{run: "go mod verify", prints: "all modules verified"},
 	},
+	installs: []install{{"go install .", "go/bin"}},
 }

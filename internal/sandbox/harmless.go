@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/realpath"
 )
 
@@ -36,6 +39,23 @@ func (b *box) isHabitual(path string) bool {
 	return slices.ContainsFunc(strings.Fields(habitualInHome), func(name string) bool {
 		return realpath.Within(filepath.Join(b.host.Home, name), path)
 	})
+}
+
+// habitualInTmp matches the caches and locks that programs keep in a directory for temporary files.
+var habitualInTmp = regexp.MustCompile(`^/(var/)?tmp/(hsperfdata_|\.java_pid|\.attach_pid|(v8|node)-compile-cache|` +
+	`pytest-of-|jest_|tsx-|metro-|torchinductor_|\.dotnet|NuGetScratch|\.X11-unix|\.ICE-unix)`)
+
+// isOwnTemporary reports whether a path is one that a program makes for itself when it finds none.
+// The same program, run outside, has left one in the machine's /tmp.
+func (b *box) isOwnTemporary(job Job, path string) bool {
+	if habitualInTmp.MatchString(path) {
+		return true
+	}
+	// Of other files, only an empty one, such as a lock, cannot have held what the command needed.
+	info, err := os.Lstat(path)
+	name, inTmp := strings.CutPrefix(path, "/tmp/")
+	holdsNothing := err == nil && info.Mode().IsRegular() && info.Size() == 0
+	return inTmp && holdsNothing && hostfile.Exists(filepath.Join(b.sessionTmp(job.Session), name))
 }
 
 // isSettings reports whether a path outside the workspace is where programs keep their settings.

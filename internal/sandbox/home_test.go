@@ -136,3 +136,18 @@ func TestPnpmKeepsItsStoreOnAnotherFileSystem(t *testing.T) {
 	w.prints(job, disk+"/.pnpm-store\npackage")
 	w.holds(disk+"/.pnpm-store/new", absent)
 }
+
+func TestAnInstallIntoMavensRepositoryIsTakenBack(t *testing.T) {
+	t.Parallel()
+	for _, backend := range []string{sandbox.Native, sandbox.Landlock} {
+		w := newWorld(t, backend, nil)
+		const enter = `repository=${MAVEN_OPTS#*local=}; cd ${repository:-~/.m2/repository}`
+		job := w.job(`r=${MAVEN_OPTS#*local=}; mkdir -p ${r:-~/.m2/repository}/org/{own,downloaded}/1; ` + enter + `
+			echo '<versioning>' >org/own/maven-metadata-local.xml; echo '<plugins>' >org/maven-metadata-local.xml`)
+		job.Network = true
+		if result := w.run(job); result.ExitCode == 0 || !strings.Contains(result.Stderr, w.home+"/.m2/repository/org/own was not") {
+			t.Errorf("%s: %+v", backend, result)
+		}
+		w.prints(w.job(enter+"; ls -d org/*/"), "org/downloaded/")
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"elfbot/tool"
 )
 
 // installRecord is what Maven and Gradle write beside an artifact that they install, and never for a download.
@@ -35,9 +37,10 @@ func (b *box) refuseMavenInstall(p *plan, cache, name string) (notes []string) {
 	for _, dir := range outermost(artifacts) {
 		_ = written.RemoveAll(dir)
 		p.failed = true
-		notes = append(notes, filepath.Join(p.setup.where["MAVEN_REPOSITORY"], dir)+
-			" was not installed: commands only read your Maven repository. Use `mvn verify`, with `-pl MODULE -am` for one module, "+
-			"or ask a person to add the repository to security.sandbox.read_write_paths")
+		installed := filepath.Join(p.setup.where["MAVEN_REPOSITORY"], dir)
+		p.withheld = append(p.withheld, tool.Withheld{Kind: tool.WithheldWrite, Subject: installed})
+		notes = append(notes, installed+" was not installed: commands only read your Maven repository. "+
+			"To build without installing, use `mvn verify`, with `-pl MODULE -am` for one module")
 	}
 	return notes
 }

@@ -9,6 +9,7 @@ import (
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
 )
 
 // runDir holds, inside a sandbox, what elfbot gives to a command.
@@ -38,6 +39,8 @@ type plan struct {
 	draft *cacheDraft
 	// failed is set if a step of after found that the command did not do what it reported.
 	failed bool
+	// withheld is what a step of after took back.
+	withheld []tool.Withheld
 	// protected is what was protected when the job began.
 	protected []watch.Entry
 	// credentials holds, by path, the text of the settings files that have a token in them.

@@ -88,6 +88,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 	if p.failed && result.ExitCode == 0 {
 		result.ExitCode = 1
 	}
+	result.Withhold(p.withheld...)
 	if report.Monitored {
 		result.Withhold(b.withheld(p, report.Reaches)...)
 		notes = append(notes, b.explainReaches(p, report.Reaches)...)
@@ -102,7 +103,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 			kill.note += "; its unfinished changes were discarded"
 		}
 		if errors.Is(stopped, errDiskFull) {
-			notes = append(notes, explainReclaimed(room.reclaim(b.sessionDir(job.Session), b.cacheDir(job)))...)
+			notes = append(notes, explainReclaimed(room.reclaim(b.keptFor(job)...))...)
 		}
 		result.ExitCode, notes = kill.exitCode, append(notes, kill.note)
 		result.Withhold(tool.Withheld{Kind: tool.WithheldLimit, Subject: kill.setting})

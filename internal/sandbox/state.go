@@ -40,6 +40,15 @@ func (b *box) layeredCacheDir(job Job) string { return b.cacheDir(job) + layered
 
 const layeredSuffix = "-layers"
 
+// keptFor lists the directories in which a job's writes outside its workspace are once it has ended.
+func (b *box) keptFor(job Job) []string {
+	dirs := []string{b.sessionDir(job.Session), b.cacheDir(job), b.layeredCacheDir(job)}
+	if job.Layer != nil {
+		dirs = append(dirs, b.heldDraft(job.Layer.ID))
+	}
+	return dirs
+}
+
 // prune removes the sessions that were never ended, and the files that are
 // made again on demand, once they have not changed for ten days.
 func (b *box) prune() {

@@ -93,7 +93,7 @@ func judgeSecret(reach monitor.Reach) tool.WithheldKind {
 
 func (b *box) judgeMissing(job Job, path string) tool.WithheldKind {
 	switch {
-	case b.isHabitual(path) || withinAny(b.hidden, path) || !mayRead(path):
+	case b.isHabitual(path) || b.isOwnTemporary(job, path) || withinAny(b.hidden, path) || !mayRead(path):
 		return ""
 	case protection(job.Guard, path) == tool.Secret:
 		return tool.WithheldSecret
