@@ -259,4 +259,5 @@ func theTrailHasTheWork(t *testing.T, s *shop) {
 	s.Expect(call, tool.Done)
 	testbed.Contains(t, s.trailOf(call),
 		"rows: public.jobs: 0 inserted, 100 updated, 0 deleted", "UPDATE jobs SET note = $1", "$1 = 'checked'")
+	testbed.Contains(t, s.CLI("audit", "--last", "5").Stdout, "100 updated", "UPDATE jobs SET note = $1")
 }

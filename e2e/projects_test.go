@@ -39,6 +39,7 @@ func TestRunWorksInEveryProjectThatIsServed(t *testing.T) {
 		if out := cliIn(c.Bot, filepath.Join(project, "sub"), "run", "--", "cat ../name"); out.Stdout != project {
 			t.Errorf("in %s: %+v", project, out)
 		}
+		testbed.Contains(t, cliIn(c.Bot, filepath.Join(project, "sub"), "check", "--", "cat ../name").Stdout, "read_only")
 	}
 	if out := cliIn(c.Bot, repository, "run", "--", "cat "+plain+"/name"); out.Stdout != "" {
 		t.Errorf("a call read the project beside its own: %+v", out)

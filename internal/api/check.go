@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"elfbot/internal/i18n"
 	"elfbot/internal/team"
 	"elfbot/tool"
@@ -12,6 +14,9 @@ type CheckRequest struct {
 	Channel    string   `json:"channel,omitempty"`
 	Cwd        string   `json:"cwd,omitempty"`
 	Unconfined bool     `json:"unconfined,omitempty"`
+
+	// workspace is set for a project other than the channel's own.
+	workspace string
 }
 
 // Verdict explains what the firewall and the policy make of a command.
@@ -34,6 +39,13 @@ func (s *Server) checkRoutes() []Route {
 		if err != nil {
 			return nil, err
 		}
+		project, err := s.ProjectAround(team.Agent{Name: team.LocalAgent, Channel: channel.Name}, body.Cwd)
+		if err == nil && (body.Channel == "" || body.Channel == project.Channel) {
+			body.workspace = project.Workspace
+			if channel, err = s.channel(r.Context(), project.Channel); err != nil {
+				return nil, err
+			}
+		}
 		return Check(channel, s.Pipeline.Confinement(), body), nil
 	})}}
 }
@@ -42,7 +54,7 @@ func (s *Server) checkRoutes() []Route {
 func Check(channel *team.Channel, box tool.Confinement, request CheckRequest) []Verdict {
 	verdicts := make([]Verdict, len(request.Commands))
 	for i, command := range request.Commands {
-		ruling, err := channel.Check(command, request.Cwd, !request.Unconfined, box)
+		ruling, err := channel.CheckIn(cmp.Or(request.workspace, channel.Workspace), command, request.Cwd, !request.Unconfined, box)
 		if err != nil {
 			verdicts[i] = BadCommand(err)
 			continue

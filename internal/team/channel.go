@@ -141,14 +141,21 @@ func (c *Channel) Judge(workspace string, hostMode tool.Mode, scratch []string) 
 // Check says what the firewall and the policy make of a command, as they
 // would of a live call from dir. A dir outside the workspace stands for its top.
 func (c *Channel) Check(command, dir string, execute bool, box tool.Confinement) (tool.Ruling, error) {
-	call := tool.Call{Channel: c.Name, Tool: tool.Bash, Args: tool.Args{Command: command}, Workspace: c.Workspace, Cwd: c.Workspace, Execute: execute}
-	if realpath.Holds(c.Workspace, dir) {
+	return c.CheckIn(c.Workspace, command, dir, execute, box)
+}
+
+// CheckIn is Check in any of the projects that follow the channel's rules.
+func (c *Channel) CheckIn(workspace, command, dir string, execute bool, box tool.Confinement) (tool.Ruling, error) {
+	call := tool.Call{
+		Channel: c.Name, Tool: tool.Bash, Args: tool.Args{Command: command}, Workspace: workspace, Cwd: workspace, Execute: execute,
+	}
+	if realpath.Holds(workspace, dir) {
 		call.Cwd = dir
 	}
 	if !execute {
 		box = tool.Confinement{}
 	}
-	judged, err := c.Judge(c.Workspace, "", nil)
+	judged, err := c.Judge(workspace, "", nil)
 	if err = cmp.Or(call.Args.Validate(tool.Bash), err); err != nil {
 		return tool.Ruling{}, err
 	}
