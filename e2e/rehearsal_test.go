@@ -277,7 +277,7 @@ func TestADirectoryGoesAndMovesWithItsProtectedFiles(t *testing.T) {
 			if snapshot(t, bot) != before {
 				t.Fatalf("got\n%s\nwant\n%s", snapshot(t, bot), before)
 			}
-			for _, text := range []string{"rm app/.env", "chmod +w app/.env; echo x > app/.env", "mv app/.env x", "tar cf a.tar app; rm -r app", "echo >> app/.npmrc", "echo >> app/lib/.git/config"} {
+			for _, text := range []string{"rm app/.env", "chmod +w app/.env; echo x > app/.env", "mv app/.env x", "tar cf a.tar app; rm -r app", "echo >> app/.npmrc", "git -C app/lib config core.pager run"} {
 				bot.Write("job.sh", text)
 				testbed.Contains(t, bot.Do(client.Bash("bash job.sh"), tool.Denied).Reason, "protected")
 			}

@@ -248,11 +248,10 @@ func TestACommandThatCannotRemoveASecretIsToldWhatCan(t *testing.T) {
 	testbed.Contains(t, bot.Run("bash job.sh app").Stderr, "app/.aws is protected", "ask a person")
 }
 
-func TestARehearsalThatMakesAWorkTreeIsToldWhatCan(t *testing.T) {
+func TestADirectRunMakesAWorkTreeAndASubmodule(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Files: map[string]string{"job.sh": "git worktree add side"}})
 	initRepository(t, bot)
-	testbed.Contains(t, bot.Do(client.Bash("bash job.sh"), tool.Denied).Reason, "protected", "work tree", `"direct": true`)
 	bot.Approve(direct("bash job.sh"), testbed.Yes)
 
 	remote := httptest.NewServer(gitServer(t, filepath.Join(bot.Dir, "lib.git")))

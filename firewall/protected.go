@@ -36,6 +36,7 @@ const (
 	ruleStages       = "stages_secret"
 	ruleHistory      = tool.RuleSecretInHistory
 	ruleTracked      = tool.RuleTrackedSecret
+	ruleLocalRemote  = tool.RuleLocalRemote
 )
 
 // Rules lists the names of the rules that the firewall can give.
@@ -43,7 +44,7 @@ func Rules() []string {
 	return []string{
 		ruleInvalid, ruleDotDot, ruleEncoded, ruleOtherHome, ruleOwn, ruleSecret, ruleDenyPath, ruleDenyWrite, ruleStartupFile,
 		ruleHookSettings, ruleSystem, ruleOutside, ruleLinkOutside, ruleForbidden, ruleTakesIn, ruleTooMany, ruleUnclear,
-		ruleAutoloaded, ruleGitLaunches, ruleCredential, ruleStages, ruleTracked, ruleHistory,
+		ruleAutoloaded, ruleGitLaunches, ruleCredential, ruleStages, ruleTracked, ruleHistory, ruleLocalRemote,
 	}
 }
 
@@ -123,7 +124,7 @@ func (f *Firewall) builtinShield(name string, start int) shield {
 			case !more && startupFile(parent, component):
 				found = shield{level: tool.WriteProtected, rule: ruleStartupFile}
 			case component == ".git" && !more && !f.isDir(here),
-				component == ".git" && nested.SteersGit(strings.ToLower(rest)),
+				component == ".git" && (nested.SteersGit(strings.ToLower(rest)) || f.steersOddSubmodule(here, rest)),
 				hookSettings(parent, component, rest):
 				found = shield{level: tool.WriteProtected, rule: ruleHookSettings}
 			}

@@ -1,10 +1,13 @@
 package firewall
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
 
+	"elfbot/internal/credential"
+	"elfbot/internal/nested"
 	"elfbot/tool"
 )
 
@@ -74,15 +77,21 @@ func (in *Inspection) checkRepository(dir string, use *tool.PathUse) tool.Decisi
 	switch {
 	case !found:
 		// Outside a repository, git still prints the user's own settings.
-		return in.checkSettings(repository{top: dir, gitDir: dir + "/.git"}, use.Repository)
+		settings := in.checkSettings(repository{top: dir, gitDir: dir + "/.git"}, use.Repository)
+		return stricter(settings, in.checkRemote(repository{}, dir, use))
 	case repo.loose:
-		return in.unclear(dir)
+		return stricter(in.unclear(dir), in.checkRemote(repo, dir, use))
 	case !within(in.workspace, repo.top):
 		use.OtherRepository = in.short(repo.top)
 	}
 	git := use.Repository
+	common := in.commonDir(repo)
+	// A rehearsal sees a config that holds a token only as a read-only copy.
+	git.NeedsRealFiles = !within(common, in.workspace) || git.EditsConfig && credential.In(string(in.content(common+"/config")))
 	decision := stricter(in.checkLaunchers(repo, 0), in.checkSettings(repo, git))
 	switch {
+	case git.Talks:
+		return stricter(decision, in.checkRemote(repo, dir, use))
 	case git.Prints:
 		if tracked := in.checkTracked(repo, dir, git); tracked.Verdict != tool.Allow {
 			return stricter(decision, tracked)
@@ -146,4 +155,25 @@ func selects(git *tool.Repository, dir, name string) bool {
 		return inside && (spec == "." || within(inner, spec) || matches(flat(spec), flat(inner)))
 	}
 	return (len(git.Only) == 0 || slices.ContainsFunc(git.Only, covers)) && !slices.ContainsFunc(git.Except, covers)
+}
+
+// steersOddSubmodule finds the config and the hooks of a submodule with a name
+// such as "x/refs/heads", which by their paths alone could be branches.
+func (f *Firewall) steersOddSubmodule(dotGit, inside string) bool {
+	if !strings.HasPrefix(inside, "modules/") && !strings.HasPrefix(inside, "worktrees/") || !strings.Contains(inside, "/refs/") {
+		return false
+	}
+	for dir := path.Dir(inside); dir != "."; dir = path.Dir(dir) {
+		// A config has sections, and a branch or its log begins with an id.
+		if nested.SteersGit(strings.ToLower(inside[len(dir)+1:])) && isConfig(f.content(dotGit+"/"+dir+"/config")) {
+			return true
+		}
+	}
+	return false
+}
+
+func isConfig(text []byte) bool {
+	const shortestID = 40
+	beginsWithID := len(text) >= shortestID && len(bytes.Trim(text[:shortestID], "0123456789abcdef")) == 0
+	return bytes.Contains(text, []byte("[")) && !beginsWithID
 }

@@ -189,6 +189,18 @@ type Repository struct {
 	StoredFiles []string
 	// Settings holds the starts, in lower case, of the keys whose values it prints.
 	Settings []string
+	// Talks is set if git reaches Remote: a name, an address, or "" for the usual one.
+	Talks, Pushes, Clones bool
+	Remote                string
+	// OnlyNames is set if it records the address for a later command, as `git remote add` does.
+	OnlyNames bool
+	// EditsConfig is set for `git config`.
+	EditsConfig bool
+	// NeedsRealFiles is filled in by the firewall, if a rehearsal cannot make the
+	// change: the git directory may lie outside the workspace.
+	NeedsRealFiles bool
+	// LocalRemotes are filled in by the firewall.
+	LocalRemotes []LocalRemote
 }
 
 // History is the part of a repository's past that git prints from.
@@ -253,7 +265,10 @@ const (
 const (
 	RuleTrackedSecret   = "tracked_secret"
 	RuleSecretInHistory = "secret_in_history"
+	RuleLocalRemote     = "local_remote"
 )
 
 // GrantAnswers reports whether a rule of the firewall is one of those.
-func GrantAnswers(rule string) bool { return rule == RuleTrackedSecret || rule == RuleSecretInHistory }
+func GrantAnswers(rule string) bool {
+	return rule == RuleTrackedSecret || rule == RuleSecretInHistory || rule == RuleLocalRemote
+}

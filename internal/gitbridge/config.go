@@ -1,5 +1,5 @@
-// Package gitbridge carries across a sandbox's wall what git needs: the
-// user's identity and credentials inwards, and harmless settings outwards.
+// Package gitbridge carries across a sandbox's wall what git needs: the user's
+// settings, signatures and credentials inwards, and harmless settings outwards.
 package gitbridge
 
 import (

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -15,37 +14,17 @@ import (
 // asking the user's credential helpers outside the sandbox. It answers only
 // for the remotes of the repository in dir, and for addresses in command.
 func ServeCredentials(socket, home, dir, command string) (stop func(), err error) {
-	listener, err := net.Listen("unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	remotes, _ := git(ctx, home, dir, "", "remote", "--verbose")
+	remotes, _ := git(context.Background(), home, dir, "", "remote", "--verbose")
 	var origins []string
 	for _, word := range strings.Fields(remotes + " " + command) {
 		if address, err := url.Parse(strings.Trim(word, `"';()`)); err == nil && address.Host != "" {
 			origins = append(origins, address.Scheme+"://"+address.Host)
 		}
 	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			answer(ctx, conn, home, origins)
-		}
-	})
-	return func() {
-		cancel()
-		listener.Close()
-		serving.Wait()
-	}, nil
+	return serve(socket, func(ctx context.Context, conn net.Conn) { fillCredential(ctx, conn, home, origins) })
 }
 
-func answer(ctx context.Context, conn net.Conn, home string, origins []string) {
-	defer conn.Close()
+func fillCredential(ctx context.Context, conn net.Conn, home string, origins []string) {
 	_ = conn.SetReadDeadline(time.Now().Add(gitTimeout))
 	request, err := io.ReadAll(io.LimitReader(conn, 64<<10))
 	if err != nil || strings.ContainsAny(string(request), "\r\x00") {

@@ -15,11 +15,12 @@ func TestFormatKeepsTextAsText(t *testing.T) {
 	}
 }
 
-func TestUserCarriesNoSecretAndNoProgram(t *testing.T) {
+func TestUserCarriesNoSecret(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, ".gitconfig"))
-	want := []Setting{{"user.name", "Ada"}, {"url.git@forge.invalid:.insteadof", "forge:"}}
+	want := []Setting{{"user.name", "Ada"}, {"url.git@forge.invalid:.insteadof", "forge:"},
+		{"alias.st", "!run"}, {"filter.crypt.clean", "run"}, {"tool.strict", "true"}}
 	write := func(settings ...Setting) {
 		if err := os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(Format(settings)), 0o600); err != nil {
 			t.Fatal(err)
@@ -27,13 +28,14 @@ func TestUserCarriesNoSecretAndNoProgram(t *testing.T) {
 	}
 	write(append(want,
 		Setting{"url.https://token@forge.invalid/.insteadof", "https://forge.invalid/"}, Setting{"http.extraheader", "token"},
-		Setting{"alias.st", "!run"}, Setting{"filter.crypt.clean", "run"})...)
+		Setting{"tracker.pat", "word"}, Setting{"sendemail.smtppass", "word"}, Setting{"credential.helper", "!echo password=word"},
+		Setting{"lfs.url", "https://ada:word@forge.invalid/"}, Setting{"alias.ci", "!curl -H 'Authorization: Bearer abcdef0123456789abcdef'"})...)
 	if err := os.Chtimes(filepath.Join(home, ".gitconfig"), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
 		t.Fatal(err)
 	}
 	user := LoadUser(home, home)
-	if !slices.Equal(user.Settings, want) || user.Stale() {
-		t.Errorf("got %q, stale %v", user.Settings, user.Stale())
+	if !slices.Equal(user.copies[0], want) || user.Stale() {
+		t.Errorf("got %q, stale %v", user.copies[0], user.Stale())
 	}
 	if write(want...); !user.Stale() {
 		t.Error("a change went unnoticed")
@@ -62,15 +64,15 @@ func TestSanitise(t *testing.T) {
 	}
 }
 
-func TestMergeKeepsOnlyAnAddressThatWasShownWhole(t *testing.T) {
+func TestAnAddressCountsAsShownOnlyIfWhole(t *testing.T) {
 	const command = `git remote add a "https://forge.invalid/team/x"; git remote add b '../my copy'&& sh script`
 	for address, kept := range map[string]bool{
 		"https://forge.invalid/team/x": true, "../my copy": true, "https://forge.in": false, "https://forge.invalid/team": false, "team/x": false,
 	} {
 		after := Format([]Setting{{"remote.a.url", address}})
-		refused, err := Merge(filepath.Join(t.TempDir(), "config"), "", after, command)
-		if err != nil || (len(refused) == 0) != kept {
-			t.Errorf("%s: refused %q, %v", address, refused, err)
+		edits, err := Edits("", after)
+		if err != nil || len(edits) != 1 || edits[0].IsShownIn(command) != kept {
+			t.Errorf("%s: %+v, %v", address, edits, err)
 		}
 	}
 }

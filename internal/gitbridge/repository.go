@@ -6,34 +6,19 @@ import (
 	"strings"
 )
 
-// inert are the settings of a repository that make git run nothing, and
-// reach nowhere new.
-const inert = `branch.*.remote branch.*.pushremote branch.*.merge branch.*.rebase branch.*.description
-	remote.*.fetch remote.*.tagopt remote.*.promisor remote.*.partialclonefilter submodule.*.active submodule.active
-	user.name user.email pull.rebase pull.ff push.default push.autosetupremote fetch.prune
-	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
-	core.precomposeunicode core.symlinks core.autocrlf core.eol core.sparsecheckout core.sparsecheckoutcone
-	extensions.objectformat extensions.refstorage extensions.worktreeconfig lfs.repositoryformatversion`
-
-// harmless reports whether a command may leave s in a repository. An address
-// must pass shown, since it decides where later pushes go.
-func (s Setting) harmless(shown func(address string) bool) bool {
-	plain := !strings.HasPrefix(s.Value, "-") && !strings.HasPrefix(s.Value, "ext::")
-	switch s.pattern() {
-	case "remote.*.url", "remote.*.pushurl":
-		return plain && shown(s.Value)
-	case "submodule.*.url":
-		return plain
-	case "branch.*.remote", "branch.*.pushremote":
-		return plain && (!strings.ContainsAny(s.Value, ":/") || shown(s.Value))
-	}
-	return slices.Contains(strings.Fields(inert), s.pattern())
+// Edit is a change to one key of a configuration.
+type Edit struct {
+	Key string
+	// Values is empty if the key was removed.
+	Values []Setting
+	// Grade is the worst of the new values, or of the old ones if there are none.
+	Grade Grade
+	// NewAddresses are the remotes' addresses that the configuration did not hold before.
+	NewAddresses []string
 }
 
-// Merge applies to the configuration at file the harmless differences between
-// before and after, and returns the keys that it left out. Command is the
-// text that was approved.
-func Merge(file, before, after, command string) (refused []string, err error) {
+// Edits lists the differences between two texts of a configuration file.
+func Edits(before, after string) ([]Edit, error) {
 	old, err := parse(before)
 	if err != nil {
 		return nil, err
@@ -42,10 +27,11 @@ func Merge(file, before, after, command string) (refused []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := func(address string) bool {
-		return hasWord(command, address) ||
-			slices.ContainsFunc(old, func(s Setting) bool { return s.Value == address && strings.HasSuffix(s.Key, "url") })
+	known := map[string]bool{}
+	for _, s := range old {
+		known[s.Value] = known[s.Value] || strings.HasSuffix(s.Key, "url")
 	}
+	var edits []Edit
 	was, is := byKey(old), byKey(changed)
 	done := map[string]bool{}
 	for _, s := range slices.Concat(changed, old) {
@@ -53,15 +39,26 @@ func Merge(file, before, after, command string) (refused []string, err error) {
 			continue
 		}
 		done[s.Key] = true
-		unsafe := func(s Setting) bool { return !s.harmless(shown) }
-		if unsafe(s) || slices.ContainsFunc(is[s.Key], unsafe) {
-			refused = append(refused, s.Key)
-		} else if err := replace(file, s.Key, is[s.Key]); err != nil {
-			return refused, err
+		edit := Edit{Key: s.Key, Values: is[s.Key], Grade: s.Grade()}
+		for _, value := range edit.Values {
+			edit.Grade = max(edit.Grade, value.Grade())
+			if value.isAddress() && !known[value.Value] {
+				edit.NewAddresses = append(edit.NewAddresses, value.Value)
+			}
 		}
+		edits = append(edits, edit)
 	}
-	return refused, nil
+	return edits, nil
 }
+
+// IsShownIn reports whether a person who approved command has seen each new
+// address, which decides where later pushes go.
+func (e Edit) IsShownIn(command string) bool {
+	return !slices.ContainsFunc(e.NewAddresses, func(address string) bool { return !hasWord(command, address) })
+}
+
+// Apply makes the edit in a configuration file.
+func (e Edit) Apply(file string) error { return replace(file, e.Key, e.Values) }
 
 // hasWord reports whether word stands whole in command: the beginning of an
 // address may name another host.
@@ -96,13 +93,13 @@ func replace(file, key string, values []Setting) error {
 }
 
 // Sanitise returns a new repository's configuration without the keys that are
-// not harmless, and those keys. A submodule names its work tree, to which a
+// unsafe, and those keys. A submodule names its work tree, to which a
 // checkout writes, by a relative path; it stays if mayWrite accepts that.
 func Sanitise(text string, mayWrite func(workTree string) bool) (clean string, refused []string, err error) {
 	settings, err := parse(text)
 	settings = slices.DeleteFunc(settings, func(s Setting) bool {
 		isSubmodule := s.Key == "core.worktree" && strings.HasPrefix(s.Value, "../../../")
-		if s.harmless(func(string) bool { return true }) || isSubmodule && mayWrite(s.Value) {
+		if s.Grade() != Unsafe || isSubmodule && mayWrite(s.Value) {
 			return false
 		}
 		refused = append(refused, s.Key)

@@ -9,10 +9,11 @@ import (
 )
 
 // RecordUpstreams does for each `git push -u` in command what git could not,
-// where the configuration in gitDir was read-only. It trusts the text only as
+// where the configuration was read-only. It trusts the text only as
 // far as the repository shows that the push took place, and returns the
 // branches that now track a remote.
-func RecordUpstreams(gitDir, command string) (branches []string) {
+func RecordUpstreams(repository Repository, command string) (branches []string) {
+	gitDir := repository.GitDir
 	ask := func(args ...string) string {
 		answer, _ := git(context.Background(), "", gitDir, "", append([]string{"--git-dir", gitDir}, args...)...)
 		return strings.TrimSpace(answer)
@@ -29,7 +30,7 @@ func RecordUpstreams(gitDir, command string) (branches []string) {
 			if commit == "" || commit != ask("show-ref", "--hash", "--verify", "refs/remotes/"+remote+"/"+theirs) {
 				continue
 			}
-			file, key := filepath.Join(gitDir, "config"), "branch."+local
+			file, key := filepath.Join(repository.CommonDir, "config"), "branch."+local
 			if replace(file, key+".remote", []Setting{{Value: remote}}) == nil &&
 				replace(file, key+".merge", []Setting{{Value: "refs/heads/" + theirs}}) == nil {
 				branches = append(branches, local)

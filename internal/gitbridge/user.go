@@ -3,62 +3,167 @@ package gitbridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"elfbot/internal/realpath"
 )
 
-// carried are the user's settings that hold no secret and name no program.
-const carried = `user.name user.email author.name author.email committer.name committer.email
-	init.defaultbranch core.autocrlf core.eol core.safecrlf core.quotepath safe.directory
-	pull.rebase pull.ff push.default push.autosetupremote push.followtags fetch.prune
-	merge.ff merge.conflictstyle rebase.autostash rebase.autosquash branch.autosetupmerge branch.autosetuprebase
-	url.*.insteadof url.*.pushinsteadof credential.*.username credential.usehttppath credential.*.usehttppath
-	filter.*.required filter.*.clean filter.*.smudge filter.*.process`
+// maxIncludeDepth is git's own limit.
+const maxIncludeDepth = 10
 
-// User is the part of a user's git configuration that a sandbox may see.
+// User is a user's git configuration, as it applies to one project.
 type User struct {
-	Settings []Setting
-	// Ignore is the user's own list of ignored files.
-	Ignore string
-	files  []string
-	stamp  string
+	home, project string
+	// copies holds the settings that a sandbox may see, file by file. The first
+	// includes the others on the user's own conditions, which git tests inside.
+	copies [][]Setting
+	// inForce is what git finds in the project, in order of rising precedence.
+	inForce []found
+	// all also holds the settings whose condition is not met in the project.
+	all []Setting
+	// ignore and attributes are the texts of the user's own files.
+	ignore, attributes string
+	// unreadable is set if git rejects the user's configuration.
+	unreadable bool
+	files      []string
+	stamp      string
 }
 
-// LoadUser reads the configuration that applies in dir. Without git it is empty.
-func LoadUser(home, dir string) *User {
-	configHome := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	ignore := filepath.Join(configHome, "git/ignore")
-	u := &User{files: []string{filepath.Join(home, ".gitconfig"), filepath.Join(configHome, "git/config")}}
+// found is a setting, and where git found it.
+type found struct {
+	Setting
+	scope, file string
+}
+
+func (f found) isTheRepositorys() bool { return f.scope == "local" || f.scope == "worktree" }
+
+// LoadUser reads the configuration that applies in project. Without git it is empty.
+func LoadUser(home, project string) *User {
 	began := time.Now()
-	listing, _ := git(context.Background(), home, dir, "", "config", "--list", "-z", "--show-scope", "--show-origin")
-	for record := range slices.Chunk(strings.Split(listing, "\x00"), 3) {
-		if len(record) < 3 || record[0] != "global" && record[0] != "system" {
-			continue
-		}
-		if file := strings.TrimPrefix(record[1], "file:"); !slices.Contains(u.files, file) {
-			u.files = append(u.files, file)
-		}
-		switch s := parseSetting(record[2]); {
-		case s.Key == "core.excludesfile":
-			if ignore = s.Value; strings.HasPrefix(ignore, "~/") {
-				ignore = filepath.Join(home, ignore[2:])
-			}
-		case s.carried():
-			u.Settings = append(u.Settings, s)
+	u := &User{home: home, project: project}
+	configDir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
+	u.files = []string{"/etc/gitconfig", home + "/.gitconfig", configDir + "/config", project + "/.git/config"}
+	repository, _ := Locate(project, home)
+	if repository.CommonDir != "" {
+		u.files = append(u.files, repository.CommonDir+"/config", repository.GitDir+"/config.worktree")
+	}
+
+	own, err := u.list("/", "--no-includes")
+	u.unreadable = err != nil && !errors.Is(err, exec.ErrNotFound)
+	own = slices.DeleteFunc(own, found.isTheRepositorys)
+	u.inForce, _ = u.list(project, "--includes") // Git fails inside too, if the repository is broken.
+	for _, f := range u.inForce {
+		file := u.expand(f.file, cmp.Or(repository.Top, project))
+		switch {
+		case !f.isTheRepositorys() || f.isInclude():
+		case repository.Top == "" || realpath.Within(repository.CommonDir, file):
+			u.all = append(u.all, f.Setting)
+		case !realpath.Within(repository.Top, file):
+			// The repository includes a file that a sandbox lacks.
+			own = append(own, f)
 		}
 	}
-	text, _ := os.ReadFile(ignore)
-	u.Ignore, u.files = string(text), append(u.files, ignore)
+	u.copy(own, 0)
+	u.ignore = u.read(cmp.Or(u.value("core.excludesfile"), configDir+"/ignore"))
+	u.attributes = u.read("/etc/gitattributes") + "\n" + u.read(cmp.Or(u.value("core.attributesfile"), configDir+"/attributes"))
+
 	u.stamp = u.currentStamp()
-	if slices.ContainsFunc(u.files, func(file string) bool { return changedSince(file, began) }) {
+	if u.unreadable || slices.ContainsFunc(u.files, func(file string) bool { return changedSince(file, began) }) {
 		u.stamp = "unsettled" // git may have read it before the change, or halfway through
 	}
 	return u
+}
+
+func (u *User) list(dir string, args ...string) (settings []found, err error) {
+	args = append([]string{"config", "--list", "-z", "--show-scope", "--show-origin"}, args...)
+	listing, err := git(context.Background(), u.home, dir, "", args...)
+	for record := range slices.Chunk(strings.Split(listing, "\x00"), 3) {
+		if len(record) < 3 {
+			break
+		}
+		file := strings.TrimPrefix(record[1], "file:")
+		if filepath.IsAbs(file) && !slices.Contains(u.files, file) {
+			u.files = append(u.files, file)
+		}
+		settings = append(settings, found{parseSetting(record[2]), record[0], file})
+	}
+	return settings, err
+}
+
+func (s Setting) isInclude() bool {
+	return s.Key == "include.path" || s.pattern() == "includeif.*.path"
+}
+
+// copy adds a file's settings to u.copies, with the files that it includes, and returns its name.
+func (u *User) copy(settings []found, depth int) string {
+	number := len(u.copies)
+	u.copies = append(u.copies, nil)
+	for _, f := range settings {
+		u.all = append(u.all, f.Setting)
+		switch {
+		case f.isInclude() && depth < maxIncludeDepth && !f.holdsSecret():
+			file := u.expand(f.Value, filepath.Dir(f.file))
+			u.files = append(u.files, file)
+			included, _ := u.list("/", "--no-includes", "--file", file) // Git passes over a missing file too.
+			name := u.copy(included, depth+1)
+			// "./" stands for the directory of the including file.
+			key := strings.Replace(f.Key, ":./", ":"+filepath.Dir(f.file)+"/", 1)
+			u.copies[number] = append(u.copies[number], Setting{key, name})
+		case f.isCarried():
+			u.copies[number] = append(u.copies[number], f.Setting)
+		}
+	}
+	return copyName(number)
+}
+
+func copyName(number int) string {
+	if number == 0 {
+		return "config"
+	}
+	return fmt.Sprint("include", number)
+}
+
+// expand makes a path in a setting absolute.
+func (u *User) expand(name, dir string) string {
+	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+		return filepath.Join(u.home, rest)
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(dir, name)
+}
+
+// read returns the text of a file that a setting names, or "".
+func (u *User) read(name string) string {
+	file := u.expand(name, u.project)
+	u.files = append(u.files, file)
+	resolved, err := filepath.EvalSymlinks(file)
+	if err != nil || realpath.Within(u.project, file) && resolved != file {
+		return "" // A command may have made that link, to read what it leads to.
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	text, _ := os.ReadFile(resolved)
+	return strings.TrimPrefix(string(text), "\ufeff")
+}
+
+// value returns the value in force of the last of keys that is set, or "".
+func (u *User) value(keys ...string) string {
+	for _, f := range slices.Backward(u.inForce) {
+		if slices.Contains(keys, f.Key) {
+			return f.Value
+		}
+	}
+	return ""
 }
 
 func changedSince(file string, moment time.Time) bool {
@@ -67,57 +172,15 @@ func changedSince(file string, moment time.Time) bool {
 	return err == nil && info.ModTime().After(moment.Add(-clockTick)) && !info.ModTime().After(time.Now())
 }
 
-func (s Setting) carried() bool {
-	section, subsection, _ := s.split()
-	if address, err := url.Parse(subsection); err == nil && address.User != nil && address.Scheme != "ssh" {
-		return false // a token
-	}
-	// Without its filter, a large file would be committed whole.
-	return slices.Contains(strings.Fields(carried), s.pattern()) && (section != "filter" || subsection == "lfs")
-}
-
 // Stale reports whether a file that u was read from has changed.
 func (u *User) Stale() bool { return u.stamp != u.currentStamp() }
 
 func (u *User) currentStamp() string {
 	var stamp []byte
 	for _, file := range u.files {
-		if info, err := os.Stat(file); err == nil {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			stamp = fmt.Append(stamp, file, info.ModTime().UnixNano(), info.Size())
 		}
 	}
 	return string(stamp)
-}
-
-// Files returns the configuration for a sandbox, by file name, to be shown
-// there in dir. Hidden lists the blanked files, each relative to its
-// repository: git ignores the untracked ones, and takes the content of the
-// tracked ones from its index, so that a blank is never committed.
-func (u *User) Files(dir string, hidden []string) map[string]string {
-	ignore := []byte(u.Ignore + "\n")
-	var attributes, byName []byte
-	for _, path := range hidden {
-		pattern := strings.Map(func(r rune) rune {
-			if r <= ' ' || strings.ContainsRune(`*[\"`, r) {
-				return '?'
-			}
-			return r
-		}, filepath.ToSlash(path))
-		ignore = fmt.Appendf(ignore, "/%s\n", pattern)
-		attributes = fmt.Appendf(attributes, "/%s filter=elfbot-hidden\n", pattern)
-		byName = fmt.Appendf(byName, "%s filter=elfbot-moved\n", pattern[strings.LastIndexByte(pattern, '/')+1:])
-	}
-	config := Format(append(slices.Clone(u.Settings),
-		Setting{"core.excludesfile", dir + "/ignore"},
-		Setting{"core.attributesfile", dir + "/attributes"},
-		Setting{"filter.elfbot-hidden.clean", "git cat-file blob :%f"},
-		Setting{"filter.elfbot-hidden.smudge", "cat"},
-		Setting{"filter.elfbot-hidden.required", "true"},
-		// The command may have moved or copied a blank; any other file of that name passes.
-		Setting{"filter.elfbot-moved.clean", `t=$(mktemp) && trap 'rm "$t"' EXIT && cat >"$t" && ` +
-			`if [ -s "$t" ] && [ "$(tr -d '\n' <"$t" | wc -c)" -eq 0 ]; then git cat-file blob :%f; else cat "$t"; fi`},
-		Setting{"filter.elfbot-moved.smudge", "cat"},
-		Setting{"filter.elfbot-moved.required", "true"},
-	))
-	return map[string]string{"config": config, "ignore": string(ignore), "attributes": string(byName) + string(attributes)}
 }

@@ -1,6 +1,9 @@
 package nested
 
-import "strings"
+import (
+	"path"
+	"strings"
+)
 
 // InGit reports whether a path with slashes is a .git, or lies in one.
 func InGit(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
@@ -28,4 +31,10 @@ func SteersGit(path string) bool {
 
 func gitControlFile(name string) bool {
 	return name == "hooks" || name == "config" || name == "config.worktree" || name == "commondir" || name == "gitdir"
+}
+
+// IsUsualCommonDir reports whether a commondir file is that of a linked work
+// tree, and names the repository that it lies in. Its path has slashes.
+func IsUsualCommonDir(file, text string) bool {
+	return text == "../..\n" && path.Base(path.Dir(path.Dir(file))) == "worktrees"
 }

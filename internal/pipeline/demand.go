@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"slices"
-	"strings"
 
 	"elfbot/internal/promote"
 	"elfbot/tool"
@@ -58,11 +57,7 @@ func (t *trip) demandOf(record *Record) demand {
 }
 
 func touchesProtected(path string) tool.Decision {
-	why := tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: path}
-	if strings.HasSuffix("/"+path, "/.git") || strings.Contains(path, ".git/worktrees/") || strings.Contains(path, ".git/modules/") {
-		why.Rule = "links_repository"
-	}
-	return why
+	return tool.Decision{Risk: tool.RiskHigh, Layer: tool.LayerRehearsal, Rule: "changes_protected_path", Subject: path}
 }
 
 func (t *trip) withEffects(need demand, change *Change) demand {

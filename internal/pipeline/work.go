@@ -102,7 +102,13 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 		ctx, cancel = context.WithDeadlineCause(ctx, deadline, overtime)
 		defer cancel()
 	}
+	// Only a person's word, and no level or mode, opens another repository.
+	var remotes []tool.LocalRemote
+	if t.ruling.Verdict == tool.Ask {
+		remotes = t.facts.LocalRemotes()
+	}
 	result, err := t.Sandbox.Run(ctx, sandbox.Job{
+		Remotes: remotes, OnlyGit: t.facts.OnlyGit(),
 		Command: call.Args.Command, Workspace: call.Workspace, Dir: call.Cwd, Session: session.Instance(),
 		ReadOnly: t.ruling.ReadOnly, Layer: layer, Roots: t.judge.Roots(), Lanes: t.lanes(), Guard: t.judge.Firewall(),
 		Network: t.ruling.Network && layer == nil, GitRemote: t.ruling.GitRemote && layer == nil,

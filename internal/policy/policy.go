@@ -63,6 +63,7 @@ func (p *Policy) Rule(call *tool.Call, facts tool.Facts, paths []tool.Decision, 
 		ruling.GitRemote = ruling.GitRemote || part.Network && part.Program == "git"
 		ruling.Scripts = append(ruling.Scripts, part.Scripts...)
 		outside = outside || slices.ContainsFunc(part.Paths, func(use tool.PathUse) bool { return use.Access.Changes() && use.Zone == tool.ZoneRoot })
+		outside = outside || part.NeedsRealRepository()
 	}
 	slices.Sort(ruling.Scripts)
 	ruling.Scripts = slices.Compact(ruling.Scripts)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/gitbridge"
 	"elfbot/tool"
 )
 
@@ -45,6 +46,9 @@ func splitGit(name string) (gitPart, string) {
 	part := gitPartNamed(parts[at])
 	if part == gitObject && (strings.HasSuffix(name, "alternates") || throughAny(path.Join(parts[at:]...), []string{"config", "hooks"})) {
 		part = gitSetup
+	}
+	if parts[at] == "lfs" && at+1 < len(parts) && parts[at+1] == "tmp" {
+		part = gitNote
 	}
 	return part, strings.Join(parts[:at+1], "/")
 }
@@ -120,7 +124,9 @@ func (j *judge) gitClass(c *change, part gitPart) tool.Class {
 			return tool.ClassDestructive // A stash lives in the log alone.
 		}
 	case gitSetup, gitWhole:
-		return tool.ClassRewrite
+		if j.gradeConfigEdit(c) != gitbridge.Harmless {
+			return tool.ClassRewrite
+		}
 	}
 	return tool.ClassMutating
 }

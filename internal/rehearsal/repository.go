@@ -3,6 +3,7 @@ package rehearsal
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"elfbot/internal/gitbridge"
@@ -18,7 +19,28 @@ func gitDirOf(name string) string {
 	return path.Join(".", project, ".git")
 }
 
-func isHook(name string) bool { return name == gitDirOf(name)+"/hooks/"+path.Base(name) }
+func isHook(name string) bool { return path.Base(path.Dir(name)) == "hooks" }
+
+func isConfig(name string) bool {
+	return path.Base(name) == "config" || path.Base(name) == "config.worktree"
+}
+
+// steeredDir returns the git directory, perhaps a submodule's, to which a
+// protected path belongs: what holds the first protected name on the path.
+func steeredDir(c *change) string {
+	gitDir := gitDirOf(c.Path)
+	if c.Path == gitDir {
+		return gitDir
+	}
+	dir := gitDir
+	for name := range strings.SplitSeq(strings.TrimPrefix(c.Path, gitDir+"/"), "/") {
+		if nested.SteersGit(strings.TrimPrefix(dir+"/"+name, gitDir+"/")) {
+			break
+		}
+		dir += "/" + name
+	}
+	return dir
+}
 
 func isSampleHook(name string) bool { return isHook(name) && strings.HasSuffix(name, ".sample") }
 
@@ -27,7 +49,7 @@ func isSampleHook(name string) bool { return isHook(name) && strings.HasSuffix(n
 // made it sees to that: hooks are made inert, and other settings are dropped.
 func (s *scanner) isSafeInGit(c *change, byPath map[string]*change) (bool, error) {
 	gitDir := gitDirOf(c.Path)
-	whole := byPath[gitDir]
+	whole := byPath[steeredDir(c)]
 	made := whole != nil && whole.gains() && whole.After.Kind == directory
 	origin := s.layer.origin
 	switch {
@@ -35,31 +57,112 @@ func (s *scanner) isSafeInGit(c *change, byPath map[string]*change) (bool, error
 		return false, nil
 	case c.onlyTouches():
 		return true, nil
-	case !made && !s.isReplaced(gitDir, byPath):
-		return false, nil
+	case c.After.Kind == regular && c.Before.Kind == absent && s.isSoundTie(c, byPath):
+		return true, nil
+	case !made && !s.isReplaced(gitDirOf(c.Path), byPath):
+		return s.gradeConfigEdit(c) != gitbridge.Unsafe, nil
 	case c.After.Kind == directory:
 		return true, nil
-	case c.After.Kind != regular || c.Path == gitDir:
+	case c.After.Kind != regular || c.Path == gitDirOf(c.Path):
 		return false, nil
-	case isSampleHook(c.Path) || s.cameWithRepository(c):
+	case isSampleHook(c.Path) || s.cameWithRepository(c) || s.isLFSHook(c):
 		return true, nil
 	case isHook(c.Path):
 		c.After.Mode &^= 0o111
 		s.note(c.Path, "not executable: a command cannot install a hook")
 		return true, nil
-	case c.Path != gitDir+"/config" || c.After.Size > maxConfigBytes:
+	case !isConfig(c.Path) || c.After.Size > maxConfigBytes:
 		return false, nil
 	}
 	text, err := s.upper.read(c.Path, maxConfigBytes)
 	if err != nil {
 		return false, err
 	}
-	clean, refused, unreadable := gitbridge.Sanitise(string(text), func(string) bool { return false })
+	clean, refused, unreadable := gitbridge.Sanitise(string(text), func(workTree string) bool {
+		dir := path.Join(path.Dir(c.Path), workTree)
+		return path.Clean(workTree) == workTree && !nested.InGit(dir) && s.isRealDir(dir, byPath)
+	})
 	if unreadable != nil || len(refused) == 0 {
 		return unreadable == nil, nil
 	}
 	s.note(c.Path, fmt.Sprintf("written without %q", refused))
 	return true, s.rewrite(c, []byte(clean))
+}
+
+// gradeConfigEdit grades a change to the config of a repository that was there before. Any other change is unsafe.
+func (s *scanner) gradeConfigEdit(c *change) gitbridge.Grade {
+	if c.After.Kind != regular || !isConfig(c.Path) || isHook(c.Path) || c.Before.Kind != regular && c.Before.Kind != absent {
+		return gitbridge.Unsafe
+	}
+	after, err := s.upper.read(c.Path, maxConfigBytes)
+	var before []byte
+	if err == nil && c.Before.Kind == regular {
+		before, err = s.lower.read(c.Path, maxConfigBytes)
+	}
+	if err != nil || max(c.Before.Size, c.After.Size) > maxConfigBytes {
+		return gitbridge.Unsafe
+	}
+	edits, err := gitbridge.Edits(string(before), string(after))
+	if err != nil {
+		return gitbridge.Unsafe
+	}
+	grade := gitbridge.Harmless
+	for _, edit := range edits {
+		grade = max(grade, edit.Grade)
+	}
+	return grade
+}
+
+// isSoundTie reports whether a new file links a work tree or a submodule with a
+// git directory in the workspace, whose config is protected.
+func (s *scanner) isSoundTie(c *change, byPath map[string]*change) bool {
+	name := path.Base(c.Path)
+	if name != "gitdir" && name != "commondir" && name != ".git" || isHook(c.Path) {
+		return false
+	}
+	content, err := s.upper.read(c.Path, maxConfigBytes)
+	text := string(content)
+	switch {
+	case err != nil:
+		return false
+	case name == "gitdir":
+		return true
+	case name == "commondir":
+		return nested.IsUsualCommonDir(c.Path, text)
+	}
+	target, found := strings.CutPrefix(strings.TrimSuffix(text, "\n"), "gitdir: ")
+	if !found || path.Clean(target) != target || strings.Contains(target, "\r") {
+		return false
+	}
+	if path.IsAbs(target) {
+		target, found = strings.CutPrefix(target, filepath.ToSlash(s.layer.origin.Workspace)+"/")
+	} else {
+		target = path.Join(path.Dir(c.Path), target)
+	}
+	gitDir := gitDirOf(target)
+	return found && nested.InGit(target) && nested.SteersGit(strings.TrimPrefix(target+"/config", gitDir+"/")) && s.isRealDir(target, byPath)
+}
+
+// isRealDir reports whether a path will be a directory of the workspace, reached through no link.
+func (s *scanner) isRealDir(name string, byPath map[string]*change) bool {
+	if !filepath.IsLocal(name) {
+		return false
+	}
+	for ; name != "."; name = path.Dir(name) {
+		now, err := s.lower.stat(name)
+		if c := byPath[name]; c != nil {
+			now, err = c.After, nil
+		}
+		if err != nil || now.Kind != directory {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *scanner) isLFSHook(c *change) bool {
+	text, err := s.upper.read(c.Path, maxConfigBytes)
+	return err == nil && isHook(c.Path) && gitbridge.IsLFSHook(path.Base(c.Path), string(text))
 }
 
 // cameWithRepository reports whether a file is one that a removed repository

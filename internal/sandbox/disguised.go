@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -80,7 +81,8 @@ func (l *linkedNames) find(job Job, secrets hardlink.Secrets, known map[string]b
 func findCredentials(job Job, entries []watch.Entry) map[string]string {
 	found := map[string]string{}
 	for _, entry := range entries {
-		if entry.Protection != tool.WriteProtected || !credential.MayHold(entry.Path) || nested.InPackage("", entry.Path) {
+		mayHold := credential.MayHold(entry.Path) || filepath.Base(entry.Path) == "config" && job.inGit(entry.Path)
+		if entry.Protection != tool.WriteProtected || !mayHold || nested.InPackage("", entry.Path) {
 			continue
 		}
 		path := entry.Path

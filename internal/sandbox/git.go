@@ -1,18 +1,22 @@
 package sandbox
 
 import (
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"elfbot/internal/gitbridge"
 	"elfbot/internal/hostfile"
-	"elfbot/internal/nested"
-	"elfbot/internal/realpath"
-	"elfbot/tool"
 )
 
-// gitFilesVersion changes whenever what User.Files writes does.
-const gitFilesVersion = "2"
+// runsGit errs towards yes.
+var runsGit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^.\w])git\b`) })
+
+// mayRunGit is false only for a command that was read through, and does not.
+func (j Job) mayRunGit() bool { return !j.ReadOnly || runsGit().MatchString(j.Command) }
 
 func (b *box) gitUser(workspace string) *gitbridge.User {
 	user, found := b.gitUsers.Get(workspace)
@@ -23,49 +27,152 @@ func (b *box) gitUser(workspace string) *gitbridge.User {
 	return user
 }
 
-// fillGit gives git the user's name, and keeps it from committing a mask.
+// gitSetup makes git work in one job as it does outside.
+type gitSetup struct {
+	box  *box
+	plan *plan
+	user *gitbridge.User
+	// repositories are those that the job sees when it begins.
+	repositories []gitbridge.Repository
+	// dir is where the job finds git's configuration.
+	dir string
+}
+
+// fillGit comes after the job's other mounts, some of which it replaces.
 func (b *box) fillGit(p *plan) error {
-	var repositories, hidden []string
-	for _, entry := range p.protected {
-		if filepath.Base(entry.Path) == ".git" {
-			repositories = append(repositories, filepath.Dir(entry.Path))
-		}
+	g := &gitSetup{box: b, plan: p, user: b.gitUser(p.job.Workspace), repositories: repositoriesOf(p)}
+	steps := []func() error{g.configure}
+	if p.job.mayRunGit() {
+		steps = append(steps, g.serveBridge, g.showNamedPaths, g.showWorkTreeLinks, g.installLFSHooks, g.lendPreCommitCache, g.openConfigs)
 	}
-	for _, entry := range p.protected {
-		redacted := b.redacts(p, entry.Path) && !nested.InGit(entry.Path)
-		if entry.Protection != tool.Secret && !redacted || !entry.Type.IsRegular() || !p.job.sees(entry.Path) {
-			continue
-		}
-		// The workspace may be about to become a repository.
-		for _, top := range append(repositories, p.job.Workspace) {
-			if realpath.Within(top, entry.Path) {
-				hidden = append(hidden, entry.Path[len(top)+1:])
-			}
-		}
-	}
-	user := b.gitUser(p.job.Workspace)
-	hidden = slices.Compact(hidden)
-	dir := b.state("git", digest(append(hidden, gitFilesVersion, b.name, user.Ignore, gitbridge.Format(user.Settings))...))
-	inside := b.share(p, dir, gitInside, true)
-	if !hostfile.Exists(filepath.Join(dir, "config")) {
-		files := user.Files(inside, hidden)
-		for _, name := range []string{"ignore", "attributes", "config"} {
-			if err := writeOnce(filepath.Join(dir, name), files[name], 0o444); err != nil {
-				return err
-			}
-		}
-	}
-	p.env = append(p.env, "GIT_CONFIG_GLOBAL="+inside+"/config", "GIT_CONFIG_NOSYSTEM=1")
 	if p.job.GitRemote {
-		if err := b.fillGitAuthentication(p, inside+"/config"); err != nil {
+		steps = append(steps, func() error { return b.fillGitAuthentication(p, g.dir+"/config") })
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
 			return err
 		}
 	}
-	if b.can.mountsLinks && p.job.direct() && (p.job.GitRemote || runsGit().MatchString(p.job.Command)) {
-		return b.draftGitConfigs(p)
+	return nil
+}
+
+func repositoriesOf(p *plan) (repositories []gitbridge.Repository) {
+	if own := p.job.repository; own.Top != "" {
+		repositories = append(repositories, own)
 	}
-	if p.job.direct() && p.job.GitRemote {
-		p.after = append(p.after, func() []string { return recordUpstreams(p.job, repositories) })
+	for _, entry := range p.protected {
+		top := filepath.Dir(entry.Path)
+		if filepath.Base(entry.Path) != ".git" || top == p.job.repository.Top {
+			continue
+		}
+		if repository, found := gitbridge.RepositoryAt(top); found && p.job.sees(repository.CommonDir) {
+			repositories = append(repositories, repository)
+		}
+	}
+	return repositories
+}
+
+// configure gives git the user's settings, and keeps it from committing a blank.
+func (g *gitSetup) configure() error {
+	b, p := g.box, g.plan
+	hidden, err := g.hideBlanks()
+	if err != nil {
+		return err
+	}
+	programs := g.programs()
+	dir := b.state("git", digestOf(g.user.Files("", hidden), programs.scripts(""), map[string]string{"for": b.name + programs.version}))
+	g.dir = b.share(p, dir, gitInside, true)
+	if !hostfile.Exists(filepath.Join(dir, "config")) {
+		if err := programs.write(dir, g.dir); err != nil {
+			return err
+		}
+		if err := writeGitFiles(dir, g.user.Files(g.dir, hidden)); err != nil {
+			return err
+		}
+	}
+	overrides := g.user.Overrides(g.dir)
+	if p.job.mayRunGit() {
+		programs.install(b, p, dir, g.dir)
+	}
+	if p.job.ReadOnly && p.job.mayRunGit() && g.user.UsesLFS() {
+		// Git LFS stores each file that it compares, even for `git status`.
+		_, scratch, err := b.scratch(p)
+		if err != nil {
+			return err
+		}
+		overrides = append(overrides, gitbridge.Setting{Key: "lfs.storage", Value: scratch + "/lfs"})
+	}
+	p.env = append(p.env, "GIT_CONFIG_GLOBAL="+g.dir+"/config", "GIT_CONFIG_NOSYSTEM=1")
+	if top := p.job.repository.Top; top != "" && top != p.job.Workspace {
+		// The workspace is a mount of its own, at which git would stop looking.
+		p.env = append(p.env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
+	p.env = append(p.env, gitbridge.Environment(overrides)...)
+	return nil
+}
+
+// writeGitFiles writes "config" last, as the sign that all is there.
+func writeGitFiles(dir string, files map[string]string) error {
+	for name, text := range files {
+		if name == "config" {
+			continue
+		}
+		if err := writeOnce(filepath.Join(dir, name), text, 0o444); err != nil {
+			return err
+		}
+	}
+	return writeOnce(filepath.Join(dir, "config"), files["config"], 0o444)
+}
+
+func digestOf(sets ...map[string]string) string {
+	var parts []string
+	for _, files := range sets {
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			parts = append(parts, name, files[name])
+		}
+	}
+	return digest(parts...)
+}
+
+// installLFSHooks runs before a direct job that may use Git LFS, and after it.
+func (g *gitSetup) installLFSHooks() error {
+	job := g.plan.job
+	if !job.direct() {
+		return nil
+	}
+	for _, repository := range g.repositories {
+		if err := g.completeLFS(repository.CommonDir, repository == job.repository && strings.Contains(job.Command, "git lfs ")); err != nil {
+			return err
+		}
+		g.plan.after = append(g.plan.after, func() []string { return asNotes(g.completeLFS(repository.CommonDir, false)) })
 	}
 	return nil
+}
+
+// completeLFS installs the hooks in a git directory where Git LFS has run, or is about to.
+func (g *gitSetup) completeLFS(gitDir string, aboutToRun bool) error {
+	hasRun := g.user.UsesLFS() && hostfile.Exists(gitDir+"/lfs")
+	if !hasRun && !aboutToRun || !g.plan.job.writes(gitDir) || !isReal(gitDir) {
+		return nil
+	}
+	return g.user.InstallLFSHooks(gitDir)
+}
+
+// failWhole makes the command fail, and drops all that a rehearsal did. It returns the notes for the agent.
+func (p *plan) failWhole(reasons ...string) []string {
+	p.failed = true
+	if p.job.Layer == nil {
+		return reasons
+	}
+	if err := emptyLayer(p.job); err != nil {
+		return append(reasons, err.Error())
+	}
+	return append(reasons, "none of the command's changes were kept")
+}
+
+func asNotes(err error) []string {
+	if err == nil {
+		return nil
+	}
+	return []string{err.Error()}
 }

@@ -160,13 +160,20 @@ func TestUnderTheRealFirewall(t *testing.T) {
 func TestOnlyHarmlessGitSettingsAreKept(t *testing.T) {
 	t.Parallel()
 	w := newRepository(t, sandbox.Native)
-	w.write("script", "git remote add unseen https://unseen.invalid/x; git config core.fsmonitor ./run; git config include.path ../more")
-	result := w.prints(w.job("git remote add origin https://forge.invalid/x && sh script"), "")
+	for key, script := range map[string]string{
+		"remote.unseen.url": "git remote add unseen https://unseen.invalid/x",
+		"core.fsmonitor":    "git config core.fsmonitor ./run",
+		"include.path":      "git config include.path ../more",
+	} {
+		w.write("script", script)
+		result := w.run(w.job("git remote add origin https://forge.invalid/x && sh script"))
+		if result.ExitCode == 0 || !strings.Contains(result.Stderr, key) {
+			t.Errorf("the agent is not told: %+v", result)
+		}
+	}
+	w.prints(w.job("git remote add origin https://forge.invalid/x"), "")
 	if got := w.shell("git config --local --get-regexp 'url|fsmonitor|include'"); got != "remote.origin.url https://forge.invalid/x" {
 		t.Errorf("the repository has %q", got)
-	}
-	if !strings.Contains(result.Stderr, "core.fsmonitor") {
-		t.Errorf("the agent is not told: %q", result.Stderr)
 	}
 	w.prints(w.job("git remote remove origin"), "")
 	if got := w.shell("git config --local --get-regexp origin || true"); got != "" {

@@ -7,19 +7,15 @@ import (
 	"path/filepath"
 
 	"elfbot/internal/gitbridge"
-	"elfbot/internal/hostfile"
 )
 
 // fillGitAuthentication lends the SSH agent and the credential helpers. No key
 // and no stored password comes into view.
 func (b *box) fillGitAuthentication(p *plan, baseConfig string) error {
-	// The state directory's path may be too long for a socket.
-	dir, err := os.MkdirTemp("", "elfbot-git")
+	dir, err := socketDir(p)
 	if err != nil {
 		return err
 	}
-	dir = resolve(dir)
-	p.after = append(p.after, func() []string { _ = hostfile.RemoveAll(dir); return nil })
 	stop, err := gitbridge.ServeCredentials(filepath.Join(dir, "credentials"), b.host.Home, p.job.Dir, p.job.Command)
 	if err != nil {
 		return err

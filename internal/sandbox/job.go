@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"elfbot/internal/gitbridge"
 	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/watch"
+	"elfbot/tool"
 )
 
 // Job is one command and the reach that it gets.
@@ -42,10 +44,19 @@ type Job struct {
 	Network bool
 	// GitRemote gives git the user's means of authentication.
 	GitRemote bool
+	// Remotes are the repositories on this machine that a job with GitRemote may reach.
+	Remotes []tool.LocalRemote
+	// OnlyGit is set if the command changes files only through git, which may
+	// then change all of a work tree of which the workspace is a subdirectory.
+	OnlyGit bool
 	// CPUSeconds, if set, is the processor time after which the job is killed.
 	CPUSeconds float64
 	// Started, if set, is told afterwards how long the command's process took to start.
 	Started func(after time.Duration)
+
+	// repository is the workspace's, if it has one, and outside what git needs beyond the workspace.
+	repository gitbridge.Repository
+	outside    []outsideTree
 }
 
 // Layer names the empty directories of an overlay over the workspace.
@@ -69,11 +80,18 @@ func (j Job) sees(path string) bool {
 	if realpath.Within(j.Workspace, path) {
 		return j.Lanes == nil || withinAny(j.Lanes, path)
 	}
-	return withinAny(j.Roots, path)
+	_, forGit := j.outsideTreeOf(path)
+	return forGit || withinAny(j.Roots, path)
 }
 
 // trees lists the directories in which the guard applies.
-func (j Job) trees() []string { return append([]string{j.Workspace}, j.Roots...) }
+func (j Job) trees() []string {
+	trees := append([]string{j.Workspace}, j.Roots...)
+	for _, tree := range j.outside {
+		trees = append(trees, tree.Path)
+	}
+	return trees
+}
 
 // owner is the directory inside the workspace to which an entry belongs.
 func (j Job) owner(entry watch.Entry) (dir string, found bool) {
@@ -137,5 +155,5 @@ func (b *box) normalise(job Job) (Job, error) {
 	if job.Lanes = outermost(lanes); slices.Contains(job.Lanes, job.Workspace) {
 		job.Lanes = nil
 	}
-	return job, nil
+	return b.withRepository(job), nil
 }

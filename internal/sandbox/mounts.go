@@ -148,7 +148,7 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 		// A directory that is hidden for its depth stays so under any name.
 		if job.direct() && !hostfile.TooDeep(path) {
 			top := anchor(job.Guard, entry)
-			for dir := filepath.Dir(path); len(dir) > len(top) && job.sees(dir); dir = filepath.Dir(dir) {
+			for dir := filepath.Dir(path); len(dir) > len(top) && job.writes(dir); dir = filepath.Dir(dir) {
 				if !pinned[dir] {
 					pinned[dir], masks = true, append(masks, pin(dir))
 				}
@@ -179,7 +179,7 @@ func (b *box) masks(job Job, entries []watch.Entry) (masks []helper.Mount, err e
 		case level == tool.WriteProtected || entry.Type.IsRegular():
 			// A .git file says where the repository, and so its config, is.
 			masks = append(masks, helper.Mount{Kind: helper.Rebind, Target: path, ReadOnly: true, Mask: true})
-		case job.direct() && !pinned[path]:
+		case job.writes(path) && !pinned[path]:
 			pinned[path], masks = true, append(masks, pin(path))
 		}
 	}

@@ -72,6 +72,7 @@ func Expected(settings Settings) tool.Confinement {
 // program again as its helper, and in such a process Init never returns.
 func Init() {
 	helper.Init()
+	gitbridge.Init()
 	initialised = true
 }
 
@@ -134,6 +135,7 @@ type box struct {
 	programs    memo[pathPrograms]
 	homes       *lru.Cache[homeKey, *home]
 	gitUsers    *lru.Cache[string, *gitbridge.User]
+	gitIndexes  *gitbridge.Indexes
 	// life ends when the box is closed.
 	life    context.Context
 	end     context.CancelFunc
@@ -206,6 +208,7 @@ func newBox(name string, settings Settings, host Host) (b *box, err error) {
 	b.gitUsers, _ = lru.New[string, *gitbridge.User](maxIndexes)
 	b.setups, _ = lru.New[string, *memo[userSetup]](maxIndexes)
 	b.homes, _ = lru.New[homeKey, *home](maxIndexes)
+	b.gitIndexes = gitbridge.NewIndexes()
 	b.life, b.end = context.WithCancel(context.Background())
 	return b, nil
 }

@@ -15,6 +15,7 @@ import (
 type owedSweep struct {
 	Workspace, Guard string
 	Roots, Lanes     []string
+	Outside          []outsideTree
 	Before           []string
 	file             string
 }
@@ -67,7 +68,7 @@ func removeRecordFile(file *os.File) { _, _ = file.Close(), os.Remove(file.Name(
 // owe records the sweep, and returns the step that does it and drops the record.
 func (s *sweep) owe() (func() []string, error) {
 	job := s.job
-	owed := owedSweep{Workspace: job.Workspace, Guard: keyOf("", job.Guard).guard, Roots: job.Roots, Lanes: job.Lanes}
+	owed := owedSweep{Workspace: job.Workspace, Guard: keyOf("", job.Guard).guard, Roots: job.Roots, Lanes: job.Lanes, Outside: job.outside}
 	for path := range s.before {
 		owed.Before = append(owed.Before, path)
 	}
@@ -114,7 +115,7 @@ func (b *box) sweepOrphans(workspace string, guard Guard) {
 		if owed.Workspace != workspace {
 			return false
 		}
-		job := Job{Workspace: workspace, Roots: owed.Roots, Lanes: owed.Lanes, Guard: guard}
+		job := Job{Workspace: workspace, Roots: owed.Roots, Lanes: owed.Lanes, Guard: guard, outside: owed.Outside}
 		// Other rules would find files that were there all along; git's own hold under any.
 		sameRules := owed.Guard == keyOf("", guard).guard
 		if !sameRules {

@@ -16,7 +16,7 @@ import (
 // cannot be removed, and a direct run must be able to replace installed
 // packages, so their files are left out unless they may hold a secret.
 func (b *box) protectedFrom(job Job) ([]watch.Entry, error) {
-	entries, err := b.projects.protected(job.trees(), job.Guard)
+	entries, err := b.protectedIn(job)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/gitbridge"
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/watch"
@@ -104,6 +105,9 @@ func (b *box) fillFiles(p *plan) (err error) {
 	for _, root := range job.Roots {
 		p.mounts = append(p.mounts, bind(root, !job.direct()))
 	}
+	if err := b.mountOutside(p); err != nil {
+		return err
+	}
 	if !b.can.HidesProtected {
 		p.mounts = append(p.mounts, workspace)
 		return b.fillGit(p)
@@ -113,7 +117,7 @@ func (b *box) fillFiles(p *plan) (err error) {
 		return err
 	}
 	if job.direct() && strings.Contains(job.Command, "worktree") && removesWorkTrees().MatchString(job.Command) {
-		p.protected = slices.DeleteFunc(p.protected, func(entry watch.Entry) bool { return tiesWorkTree(entry) && isSoundTie(entry.Path) })
+		p.protected = slices.DeleteFunc(p.protected, job.isSoundTie)
 	}
 	p.credentials = findCredentials(job, p.protected)
 	mounted := p.protected
@@ -186,4 +190,4 @@ func (b *box) launchScript(p *plan) (string, error) {
 	return inside + "/launch", os.WriteFile(filepath.Join(host, "launch"), []byte(strings.Join(words, " ")+"\n"), 0o600)
 }
 
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+func shellQuote(word string) string { return gitbridge.Quote(word) }

@@ -88,7 +88,7 @@ func (s *sweep) unlock(entries []watch.Entry) (changed bool) {
 		if entry.Protection != tool.Secret || !entry.Type.IsDir() {
 			continue
 		}
-		if info, known := s.before[entry.Path]; known && info == nil || !s.job.sees(entry.Path) {
+		if info, known := s.before[entry.Path]; known && info == nil || !s.job.writes(entry.Path) {
 			continue
 		}
 		if info, err := hostfile.Lstat(entry.Path); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 {
@@ -101,7 +101,7 @@ func (s *sweep) unlock(entries []watch.Entry) (changed bool) {
 
 // isNew is false for a file that only moved with its project.
 func (s *sweep) isNew(entry watch.Entry) bool {
-	if _, known := s.before[entry.Path]; known || !s.job.sees(entry.Path) || withinAny(s.hidden, entry.Path) && !withinAny(s.hidden, s.job.Workspace) {
+	if _, known := s.before[entry.Path]; known || !s.job.writes(entry.Path) || withinAny(s.hidden, entry.Path) && !withinAny(s.hidden, s.job.Workspace) {
 		return false
 	}
 	now, err := hostfile.Lstat(entry.Path)
@@ -118,27 +118,44 @@ func (s *sweep) isNew(entry watch.Entry) bool {
 
 func (s *sweep) disarm(entry watch.Entry) error {
 	path, name := entry.Path, filepath.Base(entry.Path)
-	inGit := nested.InGit(path)
+	inGit := s.job.inGit(path)
 	switch {
-	case name == ".git" && entry.Type.IsDir(), tiesWorkTree(entry) && isSoundTie(path), inGit && name == "gitdir":
+	case name == ".git" && entry.Type.IsDir(), s.job.isSoundTie(entry), inGit && name == "gitdir":
 		return nil
 	case name == ".git":
 	case inGit && name == "hooks" && entry.Type.IsDir():
 		hooks, err := hostfile.ReadDir(path)
-		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !strings.HasSuffix(hook.Name(), ".sample") }) {
+		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !s.isUsualHook(filepath.Join(path, hook.Name())) }) {
 			return nil
 		}
 	case inGit && (name == "config" || name == "config.worktree"):
 		return s.sanitise(path)
 	case !inGit:
-		// Tools load their settings from the top of a project, not from a
-		// dependency or a fresh clone inside it.
-		top := anchor(s.job.Guard, entry)
-		if _, repository := s.before[filepath.Join(top, ".git")]; !repository && s.job.sees(top) && !slices.Contains(s.job.trees(), top) {
+		wasThere := func(dotGit string) bool {
+			_, known := s.before[dotGit]
+			return known
+		}
+		if !s.job.isLoadedByTools(entry, wasThere) {
 			return nil
 		}
 	}
 	return s.setAside(path)
+}
+
+// isLoadedByTools reports whether a new file of settings would take effect. Tools
+// load theirs from the top of a project, not from a dependency or a fresh clone inside it.
+func (j Job) isLoadedByTools(entry watch.Entry, wasThere func(dotGit string) bool) bool {
+	top := anchor(j.Guard, entry)
+	return wasThere(filepath.Join(top, ".git")) || !j.sees(top) || slices.Contains(j.trees(), top)
+}
+
+// isUsualHook reports whether the user's git gives a new repository this hook by itself.
+func (s *sweep) isUsualHook(path string) bool {
+	if strings.HasSuffix(path, ".sample") {
+		return true
+	}
+	text, err := hostfile.ReadSmall(path)
+	return err == nil && s.gitUser(s.job.Workspace).IsOwnHook(filepath.Base(path), text)
 }
 
 func (s *sweep) sanitise(path string) error {
@@ -147,7 +164,7 @@ func (s *sweep) sanitise(path string) error {
 	if err == nil {
 		text, refused, err = gitbridge.Sanitise(text, func(workTree string) bool {
 			dir, err := realpath.Resolve(filepath.Dir(path) + "/" + workTree)
-			return err == nil && s.job.sees(dir) && !nested.InGit(dir)
+			return err == nil && s.job.sees(dir) && !s.job.inGit(dir)
 		})
 	}
 	if err != nil {

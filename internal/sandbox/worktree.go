@@ -18,26 +18,35 @@ var removesWorkTrees = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\bgit\s.*\bworktree\s+(remove|prune|move|repair)\b`)
 })
 
-// tiesWorkTree reports whether an entry links a work tree or a submodule with its repository.
-func tiesWorkTree(entry watch.Entry) bool {
-	name := filepath.Base(entry.Path)
-	return entry.Type.IsRegular() && entry.Protection != tool.Secret &&
-		(name == ".git" || nested.InGit(entry.Path) && (name == "commondir" || name == "gitdir"))
-}
-
-// isSoundTie reports whether a file for which tiesWorkTree holds leads git to a protected place.
-func isSoundTie(path string) bool {
-	text, _ := hostfile.ReadSmall(path)
+// isSoundTie reports whether an entry links a work tree or a submodule with its
+// repository, and in doing so leads git to a protected config.
+func (j Job) isSoundTie(entry watch.Entry) bool {
+	if !entry.Type.IsRegular() || entry.Protection == tool.Secret {
+		return false
+	}
+	path := entry.Path
 	switch filepath.Base(path) {
 	case "gitdir":
-		return true
+		return j.inGit(path)
 	case "commondir":
-		return text == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees"
+		text, _ := hostfile.ReadSmall(path)
+		return j.inGit(path) && nested.IsUsualCommonDir(filepath.ToSlash(path), text)
+	case ".git":
+		text, _ := hostfile.ReadSmall(path)
+		target, found := strings.CutPrefix(strings.TrimRight(text, "\r\n"), "gitdir: ")
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + "/" + target
+		}
+		target, err := filepath.EvalSymlinks(target)
+		return found && err == nil && j.sees(target) && j.protectsConfigIn(target)
 	}
-	target, found := strings.CutPrefix(strings.TrimSpace(text), "gitdir: ")
-	if !filepath.IsAbs(target) {
-		target = filepath.Dir(path) + "/" + target
+	return false
+}
+
+func (j Job) protectsConfigIn(gitDir string) bool {
+	var guard Guard
+	if tree, _ := j.outsideTreeOf(gitDir); tree.IsGitDir {
+		guard = gitDirGuard{dir: tree.Path}
 	}
-	target, err := filepath.EvalSymlinks(target)
-	return found && err == nil && protection(nil, target+"/config") == tool.WriteProtected
+	return protection(guard, gitDir+"/config") == tool.WriteProtected
 }

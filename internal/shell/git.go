@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"elfbot/internal/gitbridge"
 	"elfbot/tool"
 )
 
@@ -11,6 +12,8 @@ func (r *run) git() {
 	repo := r.gitReach()
 	r.gitHistory(repo)
 	repo.Settings = r.gitSettings()
+	repo.EditsConfig = r.Verb == "config"
+	r.noteRemote(repo)
 	r.touchAs(here, tool.PathUse{Access: tool.AccessList, Repository: repo})
 	for _, kept := range r.values {
 		if kept.name == "-c" {
@@ -22,7 +25,7 @@ func (r *run) git() {
 	}
 	r.a.output = r.gitOutput()
 	switch r.Verb {
-	case "push", "pull", "fetch", "clone", "ls-remote":
+	case "push", "pull", "fetch", "clone", "ls-remote", "lfs push", "lfs pull", "lfs fetch":
 		r.gitRemote()
 	case "checkout":
 		// Given paths, it discards the changes in them.
@@ -66,6 +69,29 @@ func harmlessGitSetting(setting word) bool {
 		slices.Contains([]string{"user.name", "user.email", "core.quotepath", "core.abbrev", "init.defaultbranch", "diff.renames", "diff.noprefix"}, key)
 }
 
+// noteRemote tells the firewall which remote to look for on this machine.
+func (r *run) noteRemote(repository *tool.Repository) {
+	at := 0
+	switch r.Verb {
+	case "push", "lfs push":
+		repository.Pushes = true
+	case "clone":
+		repository.Clones = true
+	case "remote add", "remote set-url":
+		// A later part of the same call may push there.
+		repository.Pushes, repository.OnlyNames, at = true, true, 1
+	case "pull", "fetch", "ls-remote", "lfs pull", "lfs fetch", "remote show", "remote update", "remote prune":
+	default:
+		return
+	}
+	if at < len(r.operands) {
+		repository.Remote = r.operands[at].text
+		repository.Talks = r.operands[at].exact()
+	} else {
+		repository.Talks = at == 0
+	}
+}
+
 func (r *run) gitRemote() {
 	for i, operand := range r.operands {
 		text := operand.text
@@ -86,9 +112,6 @@ func (r *run) gitRemote() {
 			r.Forced = true
 		default:
 			r.Remote = text
-			if strings.HasPrefix(text, "/") || strings.HasPrefix(text, ".") || strings.HasPrefix(text, "file:") {
-				r.mentionOne(operand, false)
-			}
 		}
 	}
 }
@@ -109,9 +132,31 @@ func (r *run) gitConfig() {
 		r.touch(file, tool.AccessWrite, nil)
 	case r.has(traitMarked):
 		r.touch(word{text: r.a.environment("HOME", r.st).text + "/.gitconfig"}, tool.AccessWrite, nil)
-	default:
+	case r.gradeOfSetting() == gitbridge.Harmless:
+		r.Effect, r.Deed, r.Forced = tool.EffectEdit, 0, false
+	case r.gradeOfSetting() == gitbridge.Unsafe:
 		r.touch(word{text: r.a.place.Workspace + "/.git/config"}, tool.AccessWrite, nil)
 	}
+}
+
+// gradeOfSetting grades what a `git config` sets or unsets in a repository.
+func (r *run) gradeOfSetting() gitbridge.Grade {
+	operands := r.operands
+	if len(operands) > 0 && (operands[0].text == "set" || operands[0].text == "unset") {
+		operands = operands[1:]
+	}
+	wholeSections := r.given("-e", "--edit", "--rename-section", "--remove-section")
+	if len(operands) == 0 || wholeSections || r.Unknown != "" || !operands[0].exact() {
+		return gitbridge.Unsafe
+	}
+	value := ""
+	if len(operands) > 1 {
+		value = operands[1].text
+		if !operands[1].exact() {
+			value = "-" // Unsafe for every key whose value matters.
+		}
+	}
+	return gitbridge.NewSetting(operands[0].text, value).Grade()
 }
 
 // gitOperand records a revision or a pathspec. "HEAD:.env" names a file too.

@@ -127,6 +127,12 @@ func (f *files) create(name string) {
 
 func (f *files) remove(name string) {
 	at, found := f.locator.locate(name, stopAtLink)
+	// Git tries to remove the parents of what it removes, which fails outside too.
+	if found && at.isMountPoint() && at.is(unix.S_IFDIR) {
+		if entries, _ := os.ReadDir(at.path); len(entries) > 0 {
+			return
+		}
+	}
 	if found && f.canRemove(&at) && f.layer.holds(&at) {
 		f.layer.forget(&at)
 	}

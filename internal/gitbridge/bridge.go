@@ -1,0 +1,122 @@
+package gitbridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+)
+
+// SocketVariable tells a sandbox where its Bridge listens, if not at DefaultSocket.
+const (
+	SocketVariable = "ELFBOT_GIT_BRIDGE"
+	DefaultSocket  = "/run/elfbot/bridge/socket"
+)
+
+// maxRequestBytes holds the paths of a checkout of a million files.
+const maxRequestBytes = 128 << 20
+
+// Bridge answers the programs that elfbot puts around git in one sandbox. It runs outside.
+type Bridge struct {
+	// CheckChange says why git cannot make all of a change, or returns "".
+	CheckChange func(Change) string
+	// CheckWorkTree says why git cannot make a work tree in dir, or returns "".
+	CheckWorkTree func(dir string) string
+	// BeforePush is told the directory in which git is about to push.
+	BeforePush func(commonDir string)
+	Signer     Signer
+}
+
+// Change is what a git command is about to do to a work tree.
+type Change struct {
+	Verb  string
+	Paths []string
+	// NotDownloaded names a file that Git LFS would have to fetch, if there is one.
+	NotDownloaded string
+}
+
+// request has one of its parts set.
+type request struct {
+	Change    Change
+	WorkTree  string
+	PushFrom  string
+	Signature *signatureRequest
+}
+
+type reply struct {
+	// Refusal says why git must not go on.
+	Refusal string
+	// Foreign is set if the key is not the user's, and so may be one that the command made.
+	Foreign        bool
+	Stdout, Stderr []byte
+	ExitCode       int
+}
+
+// Serve listens on socket until stop is called.
+func (b Bridge) Serve(socket string) (stop func(), err error) { return serve(socket, b.answer) }
+
+// serve answers one connection at a time, so that a command cannot multiply the daemon's work.
+func serve(socket string, answer func(context.Context, net.Conn)) (stop func(), err error) {
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			forget := context.AfterFunc(ctx, func() { conn.Close() })
+			answer(ctx, conn)
+			forget()
+			conn.Close()
+		}
+	})
+	return func() {
+		cancel()
+		listener.Close()
+		serving.Wait()
+	}, nil
+}
+
+func (b Bridge) answer(ctx context.Context, conn net.Conn) {
+	var asked request
+	if gob.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&asked) != nil {
+		return
+	}
+	var answer reply
+	switch {
+	case asked.Signature != nil:
+		answer = b.Signer.answer(ctx, *asked.Signature)
+	case asked.WorkTree != "":
+		answer.Refusal = b.CheckWorkTree(asked.WorkTree)
+	case asked.PushFrom != "":
+		b.BeforePush(asked.PushFrom)
+	default:
+		answer.Refusal = b.CheckChange(asked.Change)
+	}
+	_ = gob.NewEncoder(conn).Encode(answer) // The command may have ended.
+}
+
+// ask runs inside the sandbox. Having no answer is a refusal.
+func ask(question request) (answer reply) {
+	conn, err := net.Dial("unix", cmp.Or(os.Getenv(SocketVariable), DefaultSocket))
+	if err == nil {
+		defer conn.Close()
+		err = gob.NewEncoder(conn).Encode(question)
+	}
+	if err == nil {
+		err = gob.NewDecoder(conn).Decode(&answer)
+	}
+	if err != nil {
+		return reply{Refusal: fmt.Sprintf("cannot reach elfbot from this sandbox: %v", err)}
+	}
+	return answer
+}

@@ -1,0 +1,96 @@
+package gitbridge
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// blankFilters keep git from storing the blank that stands for a secret file.
+var blankFilters = []Setting{
+	{"filter.elfbot-hidden.clean", "git cat-file blob :%f"},
+	{"filter.elfbot-hidden.smudge", "cat"},
+	{"filter.elfbot-hidden.required", "true"},
+	// The command may have moved or copied a blank; any other file of that name passes.
+	{"filter.elfbot-moved.clean", `t=$(mktemp) && trap 'rm "$t"' EXIT && cat >"$t" && ` +
+		`if [ -s "$t" ] && [ "$(tr -d '\n' <"$t" | wc -c)" -eq 0 ]; then git cat-file blob :%f; else cat "$t"; fi`},
+	{"filter.elfbot-moved.smudge", "cat"},
+	{"filter.elfbot-moved.required", "true"},
+}
+
+// ownSettings take the place of the user's, in a sandbox that has its files in dir.
+func ownSettings(dir string) []Setting {
+	return []Setting{
+		{"core.excludesfile", dir + "/ignore"},
+		{"core.attributesfile", dir + "/attributes"},
+		// A process in the background would be killed with the command, and leave its locks.
+		{"gc.autodetach", "false"},
+		{"maintenance.autodetach", "false"},
+		{"gpg.program", dir + "/sign-" + openPGP},
+		{"gpg.openpgp.program", dir + "/sign-" + openPGP},
+		{"gpg.x509.program", dir + "/sign-" + x509},
+		{"gpg.ssh.program", dir + "/sign-" + ssh},
+	}
+}
+
+// Files returns the configuration for a sandbox, by file name, to be shown
+// there in dir. Hidden lists the blanked files, each relative to its
+// repository: git ignores the untracked ones, and takes the content of the
+// tracked ones from its index, so that a blank is never committed.
+func (u *User) Files(dir string, hidden []string) map[string]string {
+	ignore, byName := []byte(u.ignore+"\n"), []byte(u.attributes+"\n")
+	for _, path := range hidden {
+		pattern := patternFor(path)
+		ignore = fmt.Appendf(ignore, "/%s\n", pattern)
+		byName = fmt.Appendf(byName, "%s filter=elfbot-moved\n", pattern[strings.LastIndexByte(pattern, '/')+1:])
+	}
+	files := map[string]string{"ignore": string(ignore), "attributes": string(byName) + HiddenAttributes(hidden)}
+	for number, settings := range u.copies {
+		files[copyName(number)] = Format(settings)
+	}
+	files["config"] += Format(slices.Concat(ownSettings(dir), blankFilters))
+	if u.unreadable {
+		// Going on without it would skip the user's hooks and signing.
+		files["config"] = "(git cannot read your own configuration: see `git config --list` outside the sandbox)\n"
+	}
+	return files
+}
+
+// HiddenAttributes returns the lines of an attributes file that give blanked files their filter.
+func HiddenAttributes(hidden []string) string {
+	var lines []byte
+	for _, path := range hidden {
+		lines = fmt.Appendf(lines, "/%s filter=elfbot-hidden\n", patternFor(path))
+	}
+	return string(lines)
+}
+
+func patternFor(path string) string {
+	return strings.Map(func(r rune) rune {
+		if r <= ' ' || strings.ContainsRune(`*[\"`, r) {
+			return '?'
+		}
+		return r
+	}, filepath.ToSlash(path))
+}
+
+// Overrides returns the settings of Files that the project's own config would
+// replace. They have to be given in the environment, which outranks it.
+func (u *User) Overrides(dir string) []Setting {
+	return slices.DeleteFunc(ownSettings(dir), func(own Setting) bool {
+		return !slices.ContainsFunc(u.inForce, func(f found) bool { return f.Key == own.Key && f.isTheRepositorys() })
+	})
+}
+
+// Environment returns the variables that give git settings.
+func Environment(settings []Setting) []string {
+	if len(settings) == 0 {
+		return nil
+	}
+	env := []string{fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
+	for i, s := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.Value))
+	}
+	return env
+}

@@ -1,0 +1,117 @@
+package gitbridge
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"elfbot/internal/hostfile"
+)
+
+// guardedVerbs are those that guard looks at. Pull, bisect and submodule start one of them.
+const guardedVerbs = `switch checkout restore reset read-tree merge rebase cherry-pick revert stash apply am rm worktree push clone`
+
+// guard runs in the sandbox in place of git. Git does not stop at a file that
+// it cannot write: it moves the branch and the index, and leaves that file
+// behind, for the next `commit -a` to take as a change. So guard works out
+// what a verb would write, and lets git start only if it can write all of it.
+func guard(program string, args []string) int {
+	in := parseInvocation(program, args)
+	if refusal := in.refusal(); refusal != "" {
+		return giveUp(refusal)
+	}
+	if in.verb == "clone" {
+		// Under a layer a file's first hard link changes its identity, which git takes for an attack.
+		args = slices.Insert(args, len(in.globals)+1, "--no-hardlinks")
+	}
+	if in.input != nil {
+		return passOn(program, args, bytes.NewReader(in.input))
+	}
+	return passOn(program, args, os.Stdin)
+}
+
+func (in *invocation) refusal() string {
+	if !listed(guardedVerbs, in.verb) || in.has("-h --help") {
+		return ""
+	}
+	switch in.verb {
+	case "worktree":
+		return in.workTreeRefusal()
+	case "clone":
+		return ""
+	case "push":
+		if commonDir, ok := in.query("rev-parse", "--git-common-dir"); ok {
+			ask(request{PushFrom: in.absolute(commonDir)})
+		}
+		return ""
+	}
+	top, ok := in.query("rev-parse", "--show-toplevel")
+	if !ok {
+		return ""
+	}
+	paths := in.wouldWrite()
+	if len(paths) == 0 {
+		return ""
+	}
+	change := Change{Verb: in.verb, NotDownloaded: in.firstNotDownloaded(paths)}
+	for _, name := range paths {
+		change.Paths = append(change.Paths, filepath.Join(top, name))
+	}
+	return ask(request{Change: change}).Refusal
+}
+
+// firstNotDownloaded returns one of the files that Git LFS would have to fetch, or "".
+func (in *invocation) firstNotDownloaded(names []string) string {
+	_, usesLFS := in.query("grep", "--quiet", "--cached", "filter=lfs", "--", ":(top,glob)**/.gitattributes")
+	filter, _ := in.query("config", "filter.lfs.process")
+	_, fetchesSome := in.query("config", "--get-regexp", `^lfs\.(fetchinclude|fetchexclude|storage|skipdownloaderrors)$`)
+	if !usesLFS || filter != "git-lfs filter-process" || fetchesSome || os.Getenv("GIT_LFS_SKIP_SMUDGE") != "" {
+		return ""
+	}
+	commonDir, _ := in.query("rev-parse", "--git-common-dir")
+	objects := filepath.Join(in.absolute(commonDir), "lfs", "objects")
+	for _, revision := range slices.Compact(in.brought) {
+		listing, _ := in.query("lfs", "ls-files", "--long", revision)
+		for line := range strings.SplitSeq(listing, "\n") {
+			// A line is the object's id, a mark and the name.
+			fields := strings.SplitN(line, " ", 3)
+			if len(fields) < 3 || len(fields[0]) < 4 {
+				continue
+			}
+			id, name := fields[0], fields[2]
+			if !hostfile.Exists(filepath.Join(objects, id[:2], id[2:4], id)) && slices.Contains(names, name) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// workTreeRefusal checks the place of a new work tree, since git makes the branch before it tries that.
+func (in *invocation) workTreeRefusal() string {
+	operands := append(in.operands, in.paths...)
+	if len(operands) < 2 || operands[0] != "add" && operands[0] != "move" {
+		return ""
+	}
+	dir := operands[1]
+	if operands[0] == "move" {
+		dir = operands[len(operands)-1]
+	}
+	return ask(request{WorkTree: in.absolute(dir)}).Refusal
+}
+
+// absolute resolves a path from the directory in which git starts.
+func (in *invocation) absolute(name string) string {
+	dir, _ := os.Getwd()
+	for i, option := range in.globals {
+		if option == "-C" {
+			dir = follow(dir, in.globals[i+1])
+		}
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(follow("/", dir), name)
+}

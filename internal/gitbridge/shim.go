@@ -1,0 +1,75 @@
+package gitbridge
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// The first argument with which elfbot's program acts as a part of git in a sandbox.
+const (
+	guardRole = "--as-git-guard"
+	signRole  = "--as-git-signer"
+)
+
+// exitFatal is the status with which git gives up.
+const exitFatal = 128
+
+// Init never returns if this process was started by one of the Scripts.
+func Init() {
+	if len(os.Args) < 3 {
+		return
+	}
+	switch os.Args[1] {
+	case guardRole:
+		os.Exit(guard(os.Args[2], os.Args[3:]))
+	case signRole:
+		os.Exit(sign(os.Args[2], os.Args[3:]))
+	}
+}
+
+// Scripts returns, by file name, the programs that git runs to sign. Elfbot is the path of this program in the sandbox.
+func Scripts(elfbot string) map[string]string {
+	scripts := map[string]string{}
+	for format := range defaultSigners {
+		scripts["sign-"+format] = fmt.Sprintf("#!/bin/sh\nexec %s %s %s \"$@\"\n", Quote(elfbot), signRole, format)
+	}
+	return scripts
+}
+
+// GuardScript returns a program that stands in for git. It spares most verbs the start of elfbot's program.
+// Git finds the stand-in in execPath too, for the commands that it starts itself.
+func GuardScript(elfbot, git, execPath string) string {
+	verbs := strings.Join(strings.Fields(guardedVerbs), "|")
+	return fmt.Sprintf(`#!/bin/sh
+export GIT_EXEC_PATH=%s
+case ${0##*/} in git-*) set -- "${0##*/git-}" "$@"; esac
+for word do case $word in %s) exec %s %s %s "$@"; esac; done
+exec %[5]s "$@"
+`, Quote(execPath), verbs, Quote(elfbot), guardRole, Quote(git))
+}
+
+// Quote makes any text one word of a shell command.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// passOn runs a program in this one's place, and returns its status.
+func passOn(program string, args []string, input io.Reader) int {
+	cmd := exec.Command(program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, os.Stdout, os.Stderr
+	err := cmd.Run()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran && exit.Exited() {
+		return exit.ExitCode()
+	}
+	if err != nil {
+		return giveUp(err.Error())
+	}
+	return 0
+}
+
+func giveUp(reason string) int {
+	fmt.Fprintln(os.Stderr, "fatal:", reason)
+	return exitFatal
+}
