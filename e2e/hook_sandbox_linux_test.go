@@ -132,7 +132,9 @@ func TestALinkInTheSandboxsTempLeadsTheHostNowhere(t *testing.T) {
 
 func TestAHookedAgentAsksForADirectRunInAnySpelling(t *testing.T) {
 	t.Parallel()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("reached\n")) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte("reached\n"))
+	}))
 	defer server.Close()
 	address := strings.Replace(strings.TrimPrefix(server.URL, "http://"), ":", "/", 1)
 	bot := testbed.Start(t, testbed.Options{Ordinary: true, Files: map[string]string{

@@ -74,7 +74,8 @@ func (in *Inspection) checkSettings(repo repository, git *tool.Repository) tool.
 	fields := strings.Split(listing, "\x00")
 	for i := 0; i+1 < len(fields); i += 2 {
 		key, value, _ := strings.Cut(fields[i+1], "\n")
-		printed := slices.ContainsFunc(git.Settings, func(start string) bool { return strings.HasPrefix(strings.ToLower(key), start) })
+		key = strings.ToLower(key)
+		printed := slices.ContainsFunc(git.Settings, func(start string) bool { return strings.HasPrefix(key, start) })
 		if printed && credential.In(key+" = "+value) {
 			return in.decide(tool.Ask, tool.RiskMedium, ruleCredential, strings.TrimPrefix(fields[i], "file:"), "")
 		}

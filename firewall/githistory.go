@@ -160,7 +160,7 @@ func (s historySearch) ancestors(ids []string) ([]string, error) {
 
 // changes lists the secrets that the commits which git log selects add, change or remove.
 func (s historySearch) changes(selection []string) ([]string, error) {
-	raw := []string{"log", "--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--root", "--diff-merges=separate"}
+	raw := strings.Fields("log --format= --raw -z --no-abbrev --no-renames --no-relative --root --diff-merges=separate")
 	return s.remembered(slices.Concat(raw, selection, []string{"--"}), func(fields []string, add func(name, object string)) {
 		for i := 0; i+1 < len(fields); i += 2 {
 			// Each change is ":MODE MODE OLD NEW STATUS", and then its path.

@@ -24,6 +24,10 @@ func (in *Inspection) findOverwritten(use *tool.PathUse) {
 	}
 	var search tool.Decision
 	switch {
+	case use.Tree != nil && how.Source == "":
+		// The path is where a search starts, and each file that it finds is replaced.
+		use.Overwritten = in.short(use.Path)
+		return
 	case use.Glob:
 		search = in.eachMatch(use.Path, use, func(destination string) tool.Decision { return compare("", destination) })
 	case how.SourceGlob:

@@ -35,10 +35,12 @@ const longestUserName = 19
 var (
 	address = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://([^/\s"]+)@`) })
 	header  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)extraheader[ \t]*=[ \t"]*[\w-]*(?:auth|token|cookie|key|secret)[\w-]*:[ \t]*(?:[a-z]+[ \t]+)?([^"\r\n]+)`)
+		const name, scheme = `[\w-]*(?:auth|token|cookie|key|secret)[\w-]*`, `(?:[a-z]+[ \t]+)?`
+		return regexp.MustCompile(`(?i)extraheader[ \t]*=[ \t"]*` + name + `:[ \t]*` + scheme + `([^"\r\n]+)`)
 	})
 	setting = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:token|password|passwd|smtppass|\bpass|secret|_auth|api[-_]?key)[ \t]*=[ \t"']*([^\s"';\\]+)`)
+		const name = `(?:token|password|passwd|smtppass|\bpass|secret|_auth|api[-_]?key)`
+		return regexp.MustCompile(`(?i)` + name + `[ \t]*=[ \t"']*([^\s"';\\]+)`)
 	})
 )
 

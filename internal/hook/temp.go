@@ -60,7 +60,7 @@ func (s *Service) lendTemp(ctx context.Context, record *pipeline.Record, e *even
 				return tool.BadField(use.Path, "cannot be shared with your commands: %v", err)
 			case lent == filepath.Join(temp.Real, name):
 			case argument == "":
-				return tool.BadField(use.Path, "is one file for your commands and another on this machine; use a command, or another name")
+				return tool.BadField(use.Path, "is another file outside the sandbox; use a command, or another name")
 			default:
 				changes[argument] = lent
 			}

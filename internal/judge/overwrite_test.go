@@ -30,6 +30,7 @@ func TestReplacingAFileAsksAsDeletingItDoes(t *testing.T) {
 		rehearse ask overwrite { ls; } 2> b.md
 		rehearse ask overwrite ls | tee b.md
 		rehearse ask overwrite ls | tee *.md
+		rehearse ask overwrite find docs -name a.md -exec tee {} +
 		rehearse ask overwrite sort -o b.md a.md
 		rehearse ask overwrite uniq a.md b.md
 		rehearse ask overwrite sed -n 'w b.md' a.md

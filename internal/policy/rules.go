@@ -34,7 +34,7 @@ const (
 func Rules() []string {
 	return []string{
 		ruleReads, ruleLevel, ruleSyntax, ruleTooComplex, ruleStrict, ruleEnvironment, ruleEdit, ruleEditAccepted, ruleScratch,
-		ruleDelete, ruleOverwrite, ruleCode, ruleUnknown, ruleUnlisted, ruleNamed, ruleMedium, ruleMediumAllowed, ruleHigh, ruleHighAsks,
-		ruleDestructive, ruleAdmin, ruleForeign, ruleFetch, ruleAutoApprove, ruleAlwaysAsk, ruleDirect,
+		ruleDelete, ruleOverwrite, ruleCode, ruleUnknown, ruleUnlisted, ruleNamed, ruleMedium, ruleMediumAllowed, ruleHigh,
+		ruleHighAsks, ruleDestructive, ruleAdmin, ruleForeign, ruleFetch, ruleAutoApprove, ruleAlwaysAsk, ruleDirect,
 	}
 }

@@ -32,7 +32,8 @@ func (m *Manager) Stage(id string, origin Origin, file string, content []byte) (
 		return Report{}, err
 	}
 	// A link that is protected by its name protects what it leads to.
-	if report.Protected == "" && filepath.Clean(file) != resolved && origin.Guard.Protection(filepath.Clean(file)) != tool.Unprotected {
+	named := filepath.Clean(file)
+	if report.Protected == "" && named != resolved && origin.Guard.Protection(named) != tool.Unprotected {
 		report.Protected, report.Diff = filepath.Base(file), ""
 		layer.set.Protected = report.Protected
 	}

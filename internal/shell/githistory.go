@@ -44,8 +44,9 @@ func (r *run) gitHistory(repo *tool.Repository) {
 	}
 	// An earlier part may move a name to another commit.
 	moved := (len(repo.Revisions) > 0 || repo.History != tool.HistorySnapshots) && r.a.changed && r.a.mayMoveRefs()
-	unclear := r.Unknown != "" || len(repo.StoredFiles) > 0 || slices.ContainsFunc(revisions, isUnknownRevision) || r.givenUnknownCommit()
-	if moved || unclear || r.hasFlag("--all", "--branches", "--tags", "--remotes", "--not", "--merge", "--walk-reflogs", "--follow", "-g") {
+	unclear := r.Unknown != "" || slices.ContainsFunc(revisions, isUnknownRevision) || r.givenUnknownCommit()
+	widened := r.hasFlag("--all", "--branches", "--tags", "--remotes", "--not", "--merge", "--walk-reflogs", "--follow", "-g")
+	if moved || unclear || widened || len(repo.StoredFiles) > 0 {
 		repo.History = tool.HistoryAll
 	}
 	if r.hasFlag("--follow") {
@@ -78,7 +79,7 @@ func (r *run) hasFlag(names ...string) bool {
 
 // gitLogLimit returns N if git log shows just the N newest commits, and otherwise 0.
 func (r *run) gitLogLimit(repo *tool.Repository) (limit int) {
-	shapesOutput := []string{"log", "-p", "-u", "--patch", "--stat", "--oneline", "--no-color", "--no-pager", "--format", "--pretty", "--reverse"}
+	shapesOutput := strings.Fields("-p -u --patch --stat --oneline --no-color --no-pager --format --pretty --reverse")
 	if len(repo.Only)+len(repo.Except) > 0 || r.pathsFrom > 0 {
 		return 0
 	}
