@@ -180,3 +180,15 @@ func TestASecretAtAPathTooLongToNameIsHidden(t *testing.T) {
 		})
 	}
 }
+
+func TestATokenIsNotShownInALinkedWorkTree(t *testing.T) {
+	t.Parallel()
+	bot := testbed.New(t, testbed.Options{Ordinary: true})
+	bot.MustBare(`git init -q ../main; cd ../main; git -c user.name=Ada -c user.email=ada@example.org commit -q --allow-empty -m first
+		git remote add origin https://ada:` + storedToken + `@git.example.com/app.git; git worktree add -q ../project`)
+	bot.Start()
+	output := bot.Run("git remote -v | tr a-z A-Z").Stdout
+	testbed.Contains(t, output, "ADA:****")
+	testbed.Lacks(t, output, strings.ToUpper(storedToken))
+	testbed.Contains(t, installHook(bot, claudeHost, bot.Workspace).bash("git remote -v").refused(), "holds a token")
+}
