@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"path"
 	"slices"
 
 	"elfbot/internal/layermark"
@@ -34,6 +35,8 @@ func (s *scanner) findAddition(c *change, mark layermark.Mark, file *os.File) (b
 	case c.After.Size < mark.Size || c.After.Links > 1 || foundNoFile && wasCopiedUp(s.inLayer(c.Path)):
 		return false, nil
 	case foundNoFile && c.Before.Kind == absent:
+	case foundNoFile && s.isReplaced(path.Dir(c.Path), nil):
+		return false, nil // The command removed the old file with its directory.
 	case c.Before.Kind != regular || c.Before.Links > 1 || c.Before.Size < mark.Size || c.Before.Mode != c.After.Mode:
 		return false, nil
 	case !foundNoFile && c.Before.Stamp.Inode != mark.Inode:
