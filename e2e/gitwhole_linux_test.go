@@ -49,6 +49,13 @@ func TestGitChangesAWorkTreeWholeOrNotAtAll(t *testing.T) {
 		t.Fatalf("a script changed\n%s\nto\n%s", before, after)
 	}
 
+	p.asks("git worktree add -q side plain")
+	refused("git worktree remove side", "`rm -r`")
+	p.shows("git -C side status --short --branch", "## plain")
+	p.asks("rm -r side")
+	p.asks("git worktree prune")
+	p.shows("git worktree list | wc -l", "1")
+
 	p.MustBare("echo mine > a.txt; echo '{  }' > .claude/settings.json")
 	refused("git stash", "settings.json")
 	refused("git reset --hard", "settings.json")

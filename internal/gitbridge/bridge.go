@@ -35,6 +35,8 @@ type Bridge struct {
 type Change struct {
 	Verb  string
 	Paths []string
+	// RemovedDir is a directory that goes with all that is in it, if there is one.
+	RemovedDir string
 	// NotDownloaded names a file that Git LFS would have to fetch, if there is one.
 	NotDownloaded string
 }

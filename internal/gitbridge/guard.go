@@ -89,17 +89,37 @@ func (in *invocation) firstNotDownloaded(names []string) string {
 	return ""
 }
 
-// workTreeRefusal checks the place of a new work tree, since git makes the branch before it tries that.
+// workTreeRefusal checks a work tree's directory first. Git makes the branch of
+// a new one before it tries that, and forgets an old one even if that stays.
 func (in *invocation) workTreeRefusal() string {
-	operands := append(in.operands, in.paths...)
-	if len(operands) < 2 || operands[0] != "add" && operands[0] != "move" {
+	operands := slices.Concat(in.operands, in.paths)
+	if len(operands) < 2 {
 		return ""
 	}
-	dir := operands[1]
-	if operands[0] == "move" {
-		dir = operands[len(operands)-1]
+	switch operands[0] {
+	case "add":
+		return ask(request{WorkTree: in.absolute(operands[1])}).Refusal
+	case "move":
+		return ask(request{WorkTree: in.absolute(operands[len(operands)-1])}).Refusal
+	case "remove":
+		return ask(request{Change: Change{Verb: "worktree remove", RemovedDir: in.workTreeNamed(operands[1])}}).Refusal
 	}
-	return ask(request{WorkTree: in.absolute(dir)}).Refusal
+	return ""
+}
+
+// workTreeNamed finds a work tree as git does: by the end of its path, or else by its path.
+func (in *invocation) workTreeNamed(name string) string {
+	listing, _ := in.query("worktree", "list", "--porcelain")
+	var matches []string
+	for line := range strings.SplitSeq(listing, "\n") {
+		if dir, found := strings.CutPrefix(line, "worktree "); found && strings.HasSuffix(dir, "/"+name) {
+			matches = append(matches, dir)
+		}
+	}
+	if len(matches) == 1 {
+		return matches[0]
+	}
+	return in.absolute(name)
 }
 
 // absolute resolves a path from the directory in which git starts.

@@ -77,7 +77,15 @@ func (g *gitGuard) checkChange(change gitbridge.Change) string {
 	job, verb := g.plan.job, change.Verb
 	masked := map[string]bool{}
 	for _, m := range g.plan.mounts {
-		masked[m.Target] = masked[m.Target] || m.Mask && m.ReadOnly
+		if !m.Mask || !m.ReadOnly {
+			continue
+		}
+		masked[m.Target] = true
+		if dir := change.RemovedDir; dir != "" && realpath.Within(dir, m.Target) {
+			g.note(fmt.Sprintf("git %s changed nothing, because %q is protected; "+
+				"send `rm -r` for the work tree as a call of its own, and then `git worktree prune`", verb, m.Target))
+			return fmt.Sprintf("cannot remove %q, which is protected", m.Target)
+		}
 	}
 	for _, path := range change.Paths {
 		var problem, nextStep string

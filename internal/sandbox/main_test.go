@@ -215,13 +215,12 @@ func (w *world) run(job sandbox.Job) tool.Result {
 }
 
 // prints checks that a job succeeds with exactly this output.
-func (w *world) prints(job sandbox.Job, want string) tool.Result {
+func (w *world) prints(job sandbox.Job, want string) {
 	w.Helper()
 	result := w.run(job)
 	if result.ExitCode != 0 || strings.TrimSpace(result.Stdout) != want {
 		w.Errorf("%.200s\ngave %+v\nwant %q", job.Command, result, want)
 	}
-	return result
 }
 
 // shell runs a command on the host, in the workspace.
