@@ -68,7 +68,8 @@ func TestProgramsOnThePathAreFoundAndNothingBesideThem(t *testing.T) {
 		ln -s v1 tools/current; ln -s ../tools/current/bin/linked bin/linked
 		program private/run 'echo canary'; echo canary >private/notes; ln -s ../private/notes bin/notes
 		mkdir ../project/bin; ln -s ~/private/run ../project/bin/planted`)
-	bot.Env = []string{"PATH=" + strings.Join([]string{bot.Home + "/bin", bot.Home + "/scripts", bot.Home, bot.Workspace + "/bin", "/usr/bin"}, ":")}
+	path := []string{bot.Home + "/bin", bot.Home + "/scripts", bot.Home, bot.Workspace + "/bin", "/usr/bin"}
+	bot.Env = []string{"PATH=" + strings.Join(path, ":")}
 	bot.Start()
 	if got := script(bot, "own; mixed; linked").Stdout; got != "own\nmixed\nlinked\n" {
 		t.Errorf("got %q", got)
@@ -90,14 +91,15 @@ func TestTheUsersToolSettingsHoldWithoutTheirCredentials(t *testing.T) {
 		"../home/.m2/settings.xml":   "<settings><servers><server><password>canary</password></server></servers></settings>",
 		"../home/.cargo/credentials": "canary\n", "../home/wheels/a.whl": "wheel\n", "../home/mixed/notes": "canary\n",
 	}})
-	bot.MustBare(`ln -s "$PWD/dotfiles/npmrc" ~/.npmrc; ln -s ~/.ssh/id_rsa dotfiles/yarnrc; ln -s "$PWD/dotfiles/yarnrc" ~/.yarnrc`)
+	bot.MustBare(`ln -s "$PWD/dotfiles/npmrc" ~/.npmrc
+		ln -s ~/.ssh/id_rsa dotfiles/yarnrc; ln -s "$PWD/dotfiles/yarnrc" ~/.yarnrc`)
 	bot.Env = []string{
 		"PIP_INDEX_URL=https://ada:canary@example.org/simple", "CARGO_REGISTRY_TOKEN=canary", "npm_config__auth=canary",
 		"PIP_FIND_LINKS=" + bot.Home + "/wheels " + bot.Home + "/mixed",
 	}
 	bot.Start()
-	testbed.Contains(t, script(bot, "npm config get registry; cat ~/ca.pem ~/wheels/*; echo $PIP_INDEX_URL; echo track $DO_NOT_TRACK").Stdout,
-		"https://example.org/\n", certificate, "wheel\n", "https://example.org/simple\n", "track 1")
+	seen := script(bot, "npm config get registry; cat ~/ca.pem ~/wheels/*; echo $PIP_INDEX_URL; echo track $DO_NOT_TRACK").Stdout
+	testbed.Contains(t, seen, "https://example.org/\n", certificate, "wheel\n", "https://example.org/simple\n", "track 1")
 	bot.MustBare("echo save-prefix=later >>~/.npmrc")
 	testbed.Contains(t, script(bot, "npm config get save-prefix").Stdout, "later")
 	bot.Write("script.sh", "env; grep -R canary ~")

@@ -82,7 +82,8 @@ func newMachine(t *testing.T, s scenario) *machine {
 	t.Parallel()
 	m := &machine{Bot: testbed.New(t, testbed.Options{Ordinary: true}), scenario: s, registry: newRegistry(t)}
 	host := m.registry.Listener.Addr().String()
-	fill := strings.NewReplacer("$REGISTRY", "http://"+host, "$LOGIN", "http://ada:"+password+"@"+host, "$HOST", host, "$HOME", m.Home).Replace
+	login := "http://ada:" + password + "@" + host
+	fill := strings.NewReplacer("$REGISTRY", "http://"+host, "$LOGIN", login, "$HOST", host, "$HOME", m.Home).Replace
 	m.Env = []string{"PATH=" + extraPrograms + ":" + testbed.OrdinaryPath(), "LANG=C.UTF-8", "TERM=dumb"}
 	for _, pair := range s.env {
 		m.Env = append(m.Env, fill(pair))
@@ -110,7 +111,7 @@ func compare(t *testing.T, s scenario) {
 	for _, step := range s.steps {
 		got := m.runBare(step)
 		if got.status != step.status || !strings.Contains(got.stdout+got.stderr, step.prints) {
-			t.Fatalf("bare, %s: want status %d and %q, got %d:\n%s%s", step.run, step.status, step.prints, got.status, got.stdout, got.stderr)
+			t.Fatalf("bare, %s: want status %d and %q, got:\n%s", step.run, step.status, step.prints, got.text())
 		}
 		bare = append(bare, got)
 	}

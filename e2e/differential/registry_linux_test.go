@@ -76,15 +76,17 @@ func (r *registry) addNodePackage(address, name string) {
 
 func (r *registry) addWheel(name string) {
 	info, file := name+"-1.0.dist-info/", name+"-1.0-py3-none-any.whl"
+	record := fmt.Sprintf("%s.py,,\n%sMETADATA,,\n%[2]sWHEEL,,\n%[2]sentry_points.txt,,\n%[2]sRECORD,,\n", name, info)
 	wheel := zipped(map[string]string{
 		name + ".py":              fmt.Sprintf("value = %q\ndef main(): print(value, 'ran')\n", name),
 		info + "METADATA":         fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: 1.0\n", name),
 		info + "WHEEL":            fmt.Sprintf("Wheel-Version: 1.0\nGenerator: %s\nRoot-Is-Purelib: true\nTag: py3-none-any\n", name),
 		info + "entry_points.txt": fmt.Sprintf("[console_scripts]\n%s = %[1]s:main\n", name),
-		info + "RECORD":           fmt.Sprintf("%s.py,,\n%sMETADATA,,\n%[2]sWHEEL,,\n%[2]sentry_points.txt,,\n%[2]sRECORD,,\n", name, info),
+		info + "RECORD":           record,
 	})
 	r.files["/wheels/"+file] = wheel
-	r.files["/simple/"+name+"/"] = fmt.Sprintf(`<!DOCTYPE html><a href="/wheels/%s#sha256=%x">%[1]s</a>`, file, sha256.Sum256([]byte(wheel)))
+	sum := sha256.Sum256([]byte(wheel))
+	r.files["/simple/"+name+"/"] = fmt.Sprintf(`<!DOCTYPE html><a href="/wheels/%s#sha256=%x">%[1]s</a>`, file, sum)
 }
 
 func (r *registry) addCrate(name string) {

@@ -5,7 +5,8 @@ import "testing"
 func TestToolsDoTheSameInside(t *testing.T) {
 	for name, s := range map[string]scenario{
 		"git": git, "make": makeAndCcache, "npm": npm, "pnpm": pnpm, "pnpm without a store": firstPnpm, "yarn": yarn,
-		"pip": pip, "uv": uv, "matplotlib": matplotlib, "cargo": cargo, "cargo without a cache": firstCargo, "maven": maven, "go": golang,
+		"pip": pip, "uv": uv, "matplotlib": matplotlib, "cargo": cargo, "cargo without a cache": firstCargo,
+		"maven": maven, "go": golang,
 	} {
 		t.Run(name, func(t *testing.T) { compare(t, s) })
 	}
@@ -142,7 +143,7 @@ var pip = scenario{
 		{run: ".venv/bin/python -c 'import alpha, beta; print(alpha.value, beta.value)'", prints: "alpha beta"},
 		{run: ".venv/bin/pip freeze", prints: "beta==1.0"},
 		{run: ".venv/bin/pip uninstall -y alpha", prints: "Successfully uninstalled"},
-		{run: "python3 -m venv --without-pip second && second/bin/python -c 'import sys; print(sys.prefix)'", prints: "project/second"},
+		{run: "python3 -m venv --without-pip two && two/bin/python -c 'import sys; print(sys.prefix)'", prints: "project/two"},
 	},
 	installs: []install{{"python3 -m pip install --user --break-system-packages alpha", ".local"}},
 }
@@ -169,7 +170,8 @@ var matplotlib = scenario{
 	needs: []string{"python3"},
 	files: map[string]string{
 		"~/.config/matplotlib/matplotlibrc": "figure.dpi: 31\n",
-		"plot.py":                           "import matplotlib.pyplot as p\np.plot([1, 2])\np.savefig('plot.png')\nprint(p.gcf().dpi)\n",
+		"plot.py": "import matplotlib.pyplot as p\n" +
+			"p.plot([1, 2])\np.savefig('plot.png')\nprint(p.gcf().dpi)\n",
 	},
 	noise: `^Matplotlib is building the font cache.*\n`,
 	steps: []step{{run: "python3 plot.py", prints: "31"}},
@@ -218,7 +220,8 @@ var maven = scenario{
 			<groupId>org.example</groupId><artifactId>app</artifactId><version>1.0</version>
 			<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target>
 			<project.build.sourceEncoding>UTF-8</project.build.sourceEncoding></properties>
-			<build><resources><resource><directory>src/main/resources</directory><filtering>true</filtering></resource></resources></build>
+			<build><resources><resource><directory>src/main/resources</directory>
+			<filtering>true</filtering></resource></resources></build>
 			</project>`,
 		"parent.xml": `<project><modelVersion>4.0.0</modelVersion>
 			<groupId>org.example</groupId><artifactId>parent</artifactId><version>1.0</version><packaging>pom</packaging></project>`,

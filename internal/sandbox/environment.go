@@ -123,8 +123,9 @@ func (b *box) fillHome(p *plan) (err error) {
 	if b.can.Rehearses {
 		p.after = append(p.after, b.useCache(b.layeredCacheDir(p.job)), func() []string { return b.finishCaches(p) })
 		where := p.setup.where
+		p.env = append(p.env, "XDG_CACHE_HOME="+where["XDG_CACHE_HOME"], "pnpm_config_store_dir="+where["npm_config_store_dir"])
 		// No hard link can lead from a cache to the workspace, and uv would warn of that.
-		p.env = append(p.env, "XDG_CACHE_HOME="+where["XDG_CACHE_HOME"], "UV_LINK_MODE=copy", "pnpm_config_store_dir="+where["npm_config_store_dir"])
+		p.env = append(p.env, "UV_LINK_MODE=copy")
 	} else if err := b.redirectCaches(p); err != nil {
 		return err
 	}

@@ -117,7 +117,8 @@ func TestConfiguredPathsOverTheCaches(t *testing.T) {
 	w.write(w.home+"/.m2/settings.xml", "as it is")
 	w.write(w.home+"/.m2/repository/jar", "")
 	for range 4 {
-		w.prints(w.job("set -e; echo -n real >~/.cache/new; touch ~/.m2/repository/new ~/.npm/new; cat ~/.m2/settings.xml"), "as it is")
+		job := w.job("set -e; echo -n real >~/.cache/new; touch ~/.m2/repository/new ~/.npm/new; cat ~/.m2/settings.xml")
+		w.prints(job, "as it is")
 	}
 	w.holds(w.home+"/.cache/new", "real")
 	w.holds(w.home+"/.m2/repository/new", absent)

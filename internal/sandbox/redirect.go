@@ -11,8 +11,9 @@ import (
 // redirectedPlaces maps the variables that move a tool's cache to a directory of the workspace's cache.
 var redirectedPlaces = map[string]string{
 	"XDG_CACHE_HOME": "", "XDG_STATE_HOME": "/state", "GOCACHE": "/go-build", "GOPATH": "/go", "GOMODCACHE": "/go/pkg/mod",
-	"npm_config_cache": "/npm", "YARN_CACHE_FOLDER": "/yarn", "YARN_GLOBAL_FOLDER": "/yarn-berry", "pnpm_config_store_dir": "/pnpm-store",
-	"PIP_CACHE_DIR": "/pip", "UV_CACHE_DIR": "/uv", "MPLCONFIGDIR": "/matplotlib", "CCACHE_DIR": "/ccache", "GRADLE_USER_HOME": "/gradle",
+	"npm_config_cache": "/npm", "YARN_CACHE_FOLDER": "/yarn", "YARN_GLOBAL_FOLDER": "/yarn-berry",
+	"pnpm_config_store_dir": "/pnpm-store", "PIP_CACHE_DIR": "/pip", "UV_CACHE_DIR": "/uv",
+	"MPLCONFIGDIR": "/matplotlib", "CCACHE_DIR": "/ccache", "GRADLE_USER_HOME": "/gradle",
 }
 
 // redirectCaches points each tool at the workspace's own cache, on a back end that has no overlays.

@@ -189,7 +189,8 @@ func (s *userSetup) packageDirectories(settings string, in inputs) (dirs []strin
 		dir = s.absolute(dir)
 		in.add(dir)
 		entries, err := os.ReadDir(dir)
-		if err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !packageFile.MatchString(entry.Name()) }) {
+		holdsMore := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !packageFile.MatchString(entry.Name()) })
+		if err == nil && !holdsMore {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -38,7 +38,8 @@ func assignsSecret(text string) bool {
 		_, attributes, _ := strings.Cut(url, "|")
 		return " " + address.ReplaceAllString(attributes, "")
 	})
-	return slices.ContainsFunc(assignment.FindAllStringSubmatch(text, -1), func(match []string) bool { return isSecretName(match[1]) })
+	assignments := assignment.FindAllStringSubmatch(text, -1)
+	return slices.ContainsFunc(assignments, func(match []string) bool { return isSecretName(match[1]) })
 }
 
 // cleanAddresses removes from each address its user and password, its query, and a token in its path.

@@ -19,23 +19,28 @@ func TestCleanersKeepSettingsAndDropCredentials(t *testing.T) {
 				"registry=https://auth.example.org:8443/npm/\n", "@auth:registry=https://example.org/a/\n", "save-exact=true\n",
 				"//example.org/:cafile=/ca.pem\n", "proxy=http://example.org:3128\n",
 			}},
-		"pip": {Lines, "[global]\nindex-url = https://example.org/simple?token=canary\nextra-index-url =\n  https://canary@example.org/b\n" +
+		"pip": {Lines, "[global]\nindex-url = https://example.org/simple?token=canary\n" +
+			"extra-index-url =\n  https://canary@example.org/b\n" +
 			"  https://example.org/a1B2canary3C4d5E6f/me/\nclient-cert = canary\nuser = true\ntimeout: 5\n" +
 			"find-links = https://example.org/maven-releases-2024/\n",
 			[]string{
 				"[global]\nindex-url = https://example.org/simple\nextra-index-url =\n  https://example.org/b\n",
 				"  https://example.org/withheld-by-elfbot/me/\n", "user = true\ntimeout: 5\n", "/maven-releases-2024/",
 			}},
-		"go": {Lines, "GOPROXY=https://a:canary@example.org,https://b:canary@example.com|direct\nGOAUTH=canary\nGOFLAGS=-tags=x -mod=mod\n",
+		"go": {Lines, "GOPROXY=https://a:canary@example.org,https://b:canary@example.com|direct\n" +
+			"GOAUTH=canary\nGOFLAGS=-tags=x -mod=mod\n",
 			[]string{"GOPROXY=https://example.org,https://example.com|direct\n", "GOFLAGS=-tags=x -mod=mod\n"}},
-		"yarn": {Lines, "npmRegistryServer: \"https://example.org\"\nnpmAuthToken: >\n  canary\nnpmScopes:\n  a:\n    npmAuthIdent: canary\n" +
+		"yarn": {Lines, "npmRegistryServer: \"https://example.org\"\nnpmAuthToken: >\n  canary\n" +
+			"npmScopes:\n  a:\n    npmAuthIdent: canary\n" +
 			"    npmRegistryServer: https://example.com\n  b: {npmAuthToken: canary}\n\"//example.org/:_authToken\" \"canary\"\n",
 			[]string{"npmRegistryServer: \"https://example.org\"\nnpmScopes:\n  a:\n    npmRegistryServer: https://example.com\n"}},
 		"ccache": {Lines, "remote_storage = http://example.org|bearer-token=canary\nmax_size = 1G\n", []string{"max_size = 1G"}},
-		"gradle": {GradleProperties, "nexus=canary\\\ncanary\norg.gradle.jvmargs=-Xmx1g -Dpassword=canary\nsystemProp.http.proxyPassword=canary\n",
+		"gradle": {GradleProperties, "nexus=canary\\\ncanary\norg.gradle.jvmargs=-Xmx1g -Dpassword=canary\n" +
+			"systemProp.http.proxyPassword=canary\n",
 			[]string{"org.gradle.jvmargs=-Xmx1g"}},
 		"cargo": {TOML, "# canary\n[registries.own]\nindex = 'sparse+https://a:canary@example.org/'\ntoken = '''\ncanary'''\n" +
-			"[env]\nAPI_KEY = {value = 'canary'}\n[build]\nrustflags = ['--cfg', 'mine']\n[[index]]\nurl = 'https://canary@example.com'\n",
+			"[env]\nAPI_KEY = {value = 'canary'}\n[build]\nrustflags = ['--cfg', 'mine']\n" +
+			"[[index]]\nurl = 'https://canary@example.com'\n",
 			[]string{`index = "sparse+https://example.org/"`, `rustflags = ["--cfg", "mine"]`, `url = "https://example.com"`}},
 		"broken TOML": {TOML, "token = 'canary", []string{"could not be parsed"}},
 		"maven": {MavenSettings, `<?xml version="1.0" encoding="ISO-8859-1"?><settings xmlns="urn:x"><!-- canary -->` +
