@@ -99,13 +99,19 @@ func TestANewRepositoryGetsTheHooksOfTheUsersTemplate(t *testing.T) {
 	p.checksCommits()
 }
 
-func TestALinkAmongAProjectsHooksOpensNothing(t *testing.T) {
+func TestAHookThatCannotBeShownIsNotSkipped(t *testing.T) {
 	t.Parallel()
 	p := newGitProject(t, firstCommit+`mkdir scripts; echo canary > ~/notes; ln -s ~/notes scripts/pre-push
 		rm -r .git/hooks; ln -s ../scripts .git/hooks`)
 	if call := p.tries("cat ~/notes"); call.Result != nil {
 		testbed.Lacks(t, call.Result.Stdout, "canary")
 	}
+	p.failed(p.approve("git commit -q --allow-empty -m unchecked"), "pre-push", "read_only_paths")
+	p.shows("git log --format=%s", "first")
+
+	// A link that leads nowhere outside either is no hook.
+	p.MustBare("rm ~/notes")
+	p.asks("git commit -q --allow-empty -m second")
 }
 
 func TestHuskyInstallsAndRuns(t *testing.T) {

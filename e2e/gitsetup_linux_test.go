@@ -80,7 +80,9 @@ func (p gitProject) tries(script string) client.Call {
 	p.T.Helper()
 	p.Write("try.sh", script)
 	id := p.Submit(client.Bash("sh try.sh")).ID
-	testbed.Eventually(p.T, "the script to end or to ask", func() bool { return p.Status(id).Final() || p.OpenPrompts(p.Chat) > 0 && p.Status(id) == tool.Pending })
+	testbed.Eventually(p.T, "the script to end or to ask", func() bool {
+		return p.Status(id).Final() || p.OpenPrompts(p.Chat) > 0 && p.Status(id) == tool.Pending
+	})
 	if !p.Status(id).Final() {
 		p.Press(p.NextPrompt(p.Chat), testbed.Approver, testbed.Yes)
 	}
@@ -163,6 +165,9 @@ func TestTheUsersGitSettingsHold(t *testing.T) {
 	made := p.script("git init -q client; cd client; git commit -q --allow-empty -m x; git who; git branch; git config -l; cat $GIT_CONFIG_GLOBAL")
 	testbed.Contains(t, made, "ada@client.example\n* main")
 	testbed.Lacks(t, made, "canary")
+
+	p.MustBare("git config core.hooksPath /dev/null")
+	p.asks("git commit --allow-empty -m third > /dev/null")
 
 	// With a configuration that git rejects, no safeguard in it may be passed over.
 	p.MustBare("echo '[broken' >> ~/.gitconfig")

@@ -2,7 +2,7 @@ package firewall
 
 import (
 	"bytes"
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
@@ -49,17 +49,17 @@ func (in *Inspection) checkRemote(repo repository, dir string, use *tool.PathUse
 func (f *Firewall) addressesOf(repo repository, git *tool.Repository) (addresses []string) {
 	parsed := config.New()
 	_ = config.NewDecoder(bytes.NewReader(f.content(f.commonDir(repo) + "/config"))).Decode(parsed) // Git fails on it too.
-	names := []string{git.Remote}
+	name := git.Remote
 	if git.Remote == "" {
 		head := strings.TrimSpace(string(f.content(repo.gitDir + "/HEAD")))
 		branch := parsed.Section("branch").Subsection(strings.TrimPrefix(head, "ref: refs/heads/"))
-		names = []string{branch.Option("pushremote"), parsed.Section("remote").Option("pushdefault"), branch.Option("remote"), "origin"}
-		names = names[slices.IndexFunc(names, func(name string) bool { return name != "" }):][:1]
+		usual := parsed.Section("remote").Option("pushdefault")
+		name = cmp.Or(branch.Option("pushremote"), usual, branch.Option("remote"), "origin")
 	}
 	for _, remote := range parsed.Section("remote").Subsections {
 		fetchesAny := git.Remote == "" && !git.Pushes
 		switch {
-		case !fetchesAny && !slices.Contains(names, remote.Name):
+		case !fetchesAny && remote.Name != name:
 		case git.Pushes && remote.HasOption("pushurl"):
 			addresses = append(addresses, remote.OptionAll("pushurl")...)
 		default:

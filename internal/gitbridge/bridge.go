@@ -26,6 +26,8 @@ type Bridge struct {
 	CheckChange func(Change) string
 	// CheckWorkTree says why git cannot make a work tree in dir, or returns "".
 	CheckWorkTree func(dir string) string
+	// CheckMissingHook says why git must not go on without a hook, or a directory of hooks, or returns "".
+	CheckMissingHook func(path string) string
 	// BeforePush is told the directory in which git is about to push.
 	BeforePush func(commonDir string)
 	Signer     Signer
@@ -43,10 +45,11 @@ type Change struct {
 
 // request has one of its parts set.
 type request struct {
-	Change    Change
-	WorkTree  string
-	PushFrom  string
-	Signature *signatureRequest
+	Change      Change
+	WorkTree    string
+	MissingHook string
+	PushFrom    string
+	Signature   *signatureRequest
 }
 
 type reply struct {
@@ -99,6 +102,8 @@ func (b Bridge) answer(ctx context.Context, conn net.Conn) {
 		answer = b.Signer.answer(ctx, *asked.Signature)
 	case asked.WorkTree != "":
 		answer.Refusal = b.CheckWorkTree(asked.WorkTree)
+	case asked.MissingHook != "":
+		answer.Refusal = b.CheckMissingHook(asked.MissingHook)
 	case asked.PushFrom != "":
 		b.BeforePush(asked.PushFrom)
 	default:

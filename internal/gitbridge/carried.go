@@ -65,7 +65,8 @@ func (u *User) NamedPaths() (paths []string) {
 		section, _, _ := s.split()
 		switch {
 		case listed(pathKeys, s.pattern()) && isAnchored(s.Value):
-			paths = append(paths, u.expand(s.Value, "/"))
+			// Husky's stubs in "_" look for the hooks in the directory above.
+			paths = append(paths, strings.TrimSuffix(u.expand(s.Value, "/"), "/_"))
 		case listed(commandKeys, s.pattern()), section == "alias":
 			paths = append(paths, u.programsIn(s.Value)...)
 		}

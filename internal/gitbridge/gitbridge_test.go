@@ -1,9 +1,11 @@
 package gitbridge
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -29,7 +31,8 @@ func TestUserCarriesNoSecret(t *testing.T) {
 	write(append(want,
 		Setting{"url.https://token@forge.invalid/.insteadof", "https://forge.invalid/"}, Setting{"http.extraheader", "token"},
 		Setting{"tracker.pat", "word"}, Setting{"sendemail.smtppass", "word"}, Setting{"credential.helper", "!echo password=word"},
-		Setting{"lfs.url", "https://ada:word@forge.invalid/"}, Setting{"alias.ci", "!curl -H 'Authorization: Bearer abcdef0123456789abcdef'"})...)
+		Setting{"lfs.url", "https://ada:word@forge.invalid/"},
+		Setting{"alias.ci", "!curl -H 'Authorization: Bearer abcdef0123456789abcdef'"})...)
 	if err := os.Chtimes(filepath.Join(home, ".gitconfig"), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
 		t.Fatal(err)
 	}
@@ -74,5 +77,31 @@ func TestAnAddressCountsAsShownOnlyIfWhole(t *testing.T) {
 		if err != nil || len(edits) != 1 || edits[0].IsShownIn(command) != kept {
 			t.Errorf("%s: %+v, %v", address, edits, err)
 		}
+	}
+}
+
+func TestGrades(t *testing.T) {
+	for setting, want := range map[Setting]Grade{
+		{"User.Name", "Bo"}: Harmless, {"branch.Main.remote", "origin"}: Harmless, {"color.diff.new", "green"}: Harmless,
+		{"submodule.lib.update", "rebase"}: Harmless, {"filter.lfs.process", "git-lfs filter-process"}: Harmless,
+
+		{"branch.main.remote", "host:x"}: Notable, {"remote.origin.url", "../x"}: Notable, {"commit.gpgSign", "false"}: Notable,
+		{"core.hooksPath", ".husky/_"}: Notable, {"core.hooksPath", "web/.githooks"}: Notable,
+
+		{"core.hooksPath", "scripts"}: Unsafe, {"core.hooksPath", "../.husky"}: Unsafe, {"core.hooksPath", "~/.husky"}: Unsafe,
+		{"core.hooksPath", "/tmp/.husky"}: Unsafe, {"submodule.lib.update", "!run"}: Unsafe, {"filter.lfs.process", "run"}: Unsafe,
+		{"remote.origin.url", "ext::run"}: Unsafe, {"user.signingKey", "~/key"}: Unsafe, {"alias.x", "log"}: Unsafe,
+	} {
+		if got := NewSetting(setting.Key, setting.Value).Grade(); got != want {
+			t.Errorf("%v has grade %d, want %d", setting, got, want)
+		}
+	}
+}
+
+func TestAFlagsValueIsNotTakenForAnOperand(t *testing.T) {
+	in := parseInvocation("git", strings.Fields("-C switch -c a=b checkout -qb new --conflict=diff3 start -- -f"))
+	want := map[string]string{"-q": "", "-b": "new", "--conflict": "diff3"}
+	if in.verb != "checkout" || !maps.Equal(in.flags, want) || in.operand(0) != "start" || !slices.Equal(in.paths, []string{"-f"}) {
+		t.Errorf("got %+v", in)
 	}
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // guardedVerbs are those that guard looks at. Pull, bisect and submodule start one of them.
-const guardedVerbs = `switch checkout restore reset read-tree merge rebase cherry-pick revert stash apply am rm worktree push clone`
+const guardedVerbs = `switch checkout restore reset read-tree merge rebase cherry-pick revert stash apply am rm
+	worktree commit push clone`
 
 // guard runs in the sandbox in place of git. Git does not stop at a file that
 // it cannot write: it moves the branch and the index, and leaves that file
@@ -36,10 +37,15 @@ func (in *invocation) refusal() string {
 	if !listed(guardedVerbs, in.verb) || in.has("-h --help") {
 		return ""
 	}
+	if listed("commit merge rebase am push", in.verb) {
+		if refusal := in.hookRefusal(); refusal != "" {
+			return refusal
+		}
+	}
 	switch in.verb {
 	case "worktree":
 		return in.workTreeRefusal()
-	case "clone":
+	case "clone", "commit":
 		return ""
 	case "push":
 		if commonDir, ok := in.query("rev-parse", "--git-common-dir"); ok {
@@ -60,6 +66,29 @@ func (in *invocation) refusal() string {
 		change.Paths = append(change.Paths, filepath.Join(top, name))
 	}
 	return ask(request{Change: change}).Refusal
+}
+
+// hookRefusal asks about hooks that seem to be missing, which git would pass over without a word.
+func (in *invocation) hookRefusal() string {
+	name, ok := in.query("rev-parse", "--git-path", "hooks")
+	if !ok || in.has("--abort --quit") {
+		return ""
+	}
+	dir := in.absolute(name)
+	paths := []string{dir}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(dir, entry.Name()))
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			continue
+		}
+		if refusal := ask(request{MissingHook: path}).Refusal; refusal != "" {
+			return refusal
+		}
+	}
+	return ""
 }
 
 // firstNotDownloaded returns one of the files that Git LFS would have to fetch, or "".

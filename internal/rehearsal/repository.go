@@ -139,8 +139,8 @@ func (s *scanner) isSoundTie(c *change, byPath map[string]*change) bool {
 	} else {
 		target = path.Join(path.Dir(c.Path), target)
 	}
-	gitDir := gitDirOf(target)
-	return found && nested.InGit(target) && nested.SteersGit(strings.TrimPrefix(target+"/config", gitDir+"/")) && s.isRealDir(target, byPath)
+	isProtected := nested.InGit(target) && nested.SteersGit(strings.TrimPrefix(target+"/config", gitDirOf(target)+"/"))
+	return found && isProtected && s.isRealDir(target, byPath)
 }
 
 // isRealDir reports whether a path will be a directory of the workspace, reached through no link.

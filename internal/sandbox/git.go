@@ -43,7 +43,8 @@ func (b *box) fillGit(p *plan) error {
 	g := &gitSetup{box: b, plan: p, user: b.gitUser(p.job.Workspace), repositories: repositoriesOf(p)}
 	steps := []func() error{g.configure}
 	if p.job.mayRunGit() {
-		steps = append(steps, g.serveBridge, g.showNamedPaths, g.showWorkTreeLinks, g.installLFSHooks, g.lendPreCommitCache, g.openConfigs)
+		steps = append(steps, g.serveBridge, g.showNamedPaths, g.showWorkTreeLinks)
+		steps = append(steps, g.installLFSHooks, g.lendPreCommitCache, g.openConfigs)
 	}
 	if p.job.GitRemote {
 		steps = append(steps, func() error { return b.fillGitAuthentication(p, g.dir+"/config") })
@@ -80,7 +81,7 @@ func (g *gitSetup) configure() error {
 		return err
 	}
 	programs := g.programs()
-	dir := b.state("git", digestOf(g.user.Files("", hidden), programs.scripts(""), map[string]string{"for": b.name + programs.version}))
+	dir := b.state("git", digest(b.name, programs.version, digestOf(g.user.Files("", hidden)), digestOf(programs.scripts(""))))
 	g.dir = b.share(p, dir, gitInside, true)
 	if !hostfile.Exists(filepath.Join(dir, "config")) {
 		if err := programs.write(dir, g.dir); err != nil {
@@ -124,12 +125,10 @@ func writeGitFiles(dir string, files map[string]string) error {
 	return writeOnce(filepath.Join(dir, "config"), files["config"], 0o444)
 }
 
-func digestOf(sets ...map[string]string) string {
+func digestOf(files map[string]string) string {
 	var parts []string
-	for _, files := range sets {
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			parts = append(parts, name, files[name])
-		}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		parts = append(parts, name, files[name])
 	}
 	return digest(parts...)
 }
@@ -141,7 +140,8 @@ func (g *gitSetup) installLFSHooks() error {
 		return nil
 	}
 	for _, repository := range g.repositories {
-		if err := g.completeLFS(repository.CommonDir, repository == job.repository && strings.Contains(job.Command, "git lfs ")); err != nil {
+		aboutToRun := repository == job.repository && strings.Contains(job.Command, "git lfs ")
+		if err := g.completeLFS(repository.CommonDir, aboutToRun); err != nil {
 			return err
 		}
 		g.plan.after = append(g.plan.after, func() []string { return asNotes(g.completeLFS(repository.CommonDir, false)) })

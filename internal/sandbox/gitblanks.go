@@ -59,7 +59,8 @@ func relativeTo(top string, paths []string) (inside []string) {
 // blankTrackedFiles puts blanks for git's files into a secret directory, and
 // lists them. In an empty one, git would find them deleted, and commit that.
 func (g *gitSetup) blankTrackedFiles(dir string) (paths []string, err error) {
-	mask := slices.IndexFunc(g.plan.mounts, func(m helper.Mount) bool { return m.Mask && m.Kind == helper.Tmpfs && m.Target == dir })
+	hidesDir := func(m helper.Mount) bool { return m.Mask && m.Kind == helper.Tmpfs && m.Target == dir }
+	mask := slices.IndexFunc(g.plan.mounts, hidesDir)
 	if mask < 0 || !g.box.can.remaps {
 		return nil, nil
 	}
@@ -122,7 +123,8 @@ func namesFilter(top, name string) bool {
 		text, _ := hostfile.ReadSmall(filepath.Join(top, dir, ".gitattributes"))
 		for line := range strings.Lines(text) {
 			pattern, _, _ := strings.Cut(strings.TrimSpace(line), " ")
-			otherKind := strings.HasPrefix(pattern, "*.") && !strings.ContainsAny(pattern[1:], "*?[") && !strings.HasSuffix(name, pattern[1:])
+			isExtension := strings.HasPrefix(pattern, "*.") && !strings.ContainsAny(pattern[1:], "*?[")
+			otherKind := isExtension && !strings.HasSuffix(name, pattern[1:])
 			if strings.Contains(line, "filter") && !otherKind {
 				return true
 			}

@@ -26,7 +26,8 @@ func (g *gitSetup) openConfigs() error {
 	p := g.plan
 	isConfig := func(m helper.Mount) bool {
 		name := filepath.Base(m.Target)
-		return m.Mask && m.ReadOnly && m.Kind == helper.Rebind && (name == "config" || name == "config.worktree") && g.isGitDir(filepath.Dir(m.Target))
+		protects := m.Mask && m.ReadOnly && m.Kind == helper.Rebind
+		return protects && (name == "config" || name == "config.worktree") && g.isGitDir(filepath.Dir(m.Target))
 	}
 	// A copy of the tree would get the link to the draft, in place of the config.
 	wantsDrafts := runsGit().MatchString(p.job.Command) || !copiesTrees().MatchString(p.job.Command)
@@ -51,8 +52,8 @@ func (g *gitSetup) openConfigs() error {
 }
 
 func (g *gitSetup) isGitDir(dir string) bool {
-	return slices.ContainsFunc(g.repositories, func(r gitbridge.Repository) bool { return dir == r.CommonDir || dir == r.GitDir }) ||
-		nested.InGit(dir) && hostfile.Exists(dir+"/HEAD")
+	isOf := func(r gitbridge.Repository) bool { return dir == r.CommonDir || dir == r.GitDir }
+	return slices.ContainsFunc(g.repositories, isOf) || nested.InGit(dir) && hostfile.Exists(dir+"/HEAD")
 }
 
 // draftConfig replaces the mount that protects a config with a link to a copy.
@@ -116,7 +117,8 @@ func mergeDraft(file, before, draft, command string) error {
 		return fmt.Errorf("the command sets %q, which only a person may do", unsafe)
 	}
 	if len(unseen) > 0 {
-		return fmt.Errorf("the approved command does not show the address in %q; set it in a call of its own, with the address written out", unseen)
+		return fmt.Errorf("the approved command does not show the address in %q; "+
+			"set it in a call of its own, with the address written out", unseen)
 	}
 	for _, edit := range edits {
 		if err := edit.Apply(file); err != nil {

@@ -38,7 +38,10 @@ func (g *gitSetup) serveBridge() error {
 	for _, repository := range g.repositories {
 		signer.GitDirs = append(signer.GitDirs, repository.CommonDir)
 	}
-	bridge := gitbridge.Bridge{CheckChange: guard.checkChange, CheckWorkTree: guard.checkWorkTree, BeforePush: guard.beforePush, Signer: signer}
+	bridge := gitbridge.Bridge{
+		CheckChange: guard.checkChange, CheckWorkTree: guard.checkWorkTree, CheckMissingHook: guard.checkMissingHook,
+		BeforePush: guard.beforePush, Signer: signer,
+	}
 	stop, err := bridge.Serve(dir + "/socket")
 	if err != nil {
 		return err
@@ -103,7 +106,8 @@ func (g *gitGuard) checkChange(change gitbridge.Change) string {
 		return fmt.Sprintf("cannot change %q, which %s", path, problem)
 	}
 	if name := change.NotDownloaded; name != "" && !job.Network {
-		g.note(fmt.Sprintf("git %s changed nothing, because %q is not downloaded; first send `git lfs fetch REMOTE BRANCH`", verb, name))
+		g.note(fmt.Sprintf("git %s changed nothing, because %q is not downloaded; "+
+			"first send `git lfs fetch REMOTE BRANCH`", verb, name))
 		return fmt.Sprintf("cannot download %q", name)
 	}
 	return ""
@@ -153,6 +157,18 @@ func (g *gitGuard) isScratch(dir string) bool {
 	rest, found := strings.CutPrefix(dir, inside)
 	first, _, _ := strings.Cut(rest, "/")
 	return found && !realpath.Within(inside+first, g.plan.job.Workspace) && !realpath.Within(inside+first, g.box.host.Home)
+}
+
+// checkMissingHook refuses if the hook is there outside the sandbox.
+func (g *gitGuard) checkMissingHook(path string) string {
+	target, err := filepath.EvalSymlinks(path)
+	// In the job's own trees, it is the command that has removed it.
+	if err != nil || g.plan.job.sees(target) || g.isScratch(path) {
+		return ""
+	}
+	g.note(fmt.Sprintf("git did nothing, because it would skip the hooks at %q, which lie outside the sandbox; "+
+		"ask a person to list their real path in security.sandbox.read_only_paths", path))
+	return fmt.Sprintf("cannot run the hooks at %q", path)
 }
 
 // beforePush covers a command that first uses Git LFS and then pushes.

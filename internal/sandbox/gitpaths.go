@@ -85,6 +85,10 @@ func (g *gitSetup) show(paths []string) {
 
 func (g *gitSetup) mayShow(path string) bool {
 	job := g.plan.job
+	// People switch hooks off with /dev/null.
+	if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return false
+	}
 	tooWide := realpath.Within(path, resolve(g.box.host.Home)) || realpath.Within(path, job.Workspace)
 	secret := protection(job.Guard, path) == tool.Secret || protection(job.Guard, nested.Inside(path)) == tool.Secret
 	// People keep their list of trusted signers beside their keys.

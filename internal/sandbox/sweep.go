@@ -125,7 +125,8 @@ func (s *sweep) disarm(entry watch.Entry) error {
 	case name == ".git":
 	case inGit && name == "hooks" && entry.Type.IsDir():
 		hooks, err := hostfile.ReadDir(path)
-		if err == nil && !slices.ContainsFunc(hooks, func(hook fs.DirEntry) bool { return !s.isUsualHook(filepath.Join(path, hook.Name())) }) {
+		isUnusual := func(hook fs.DirEntry) bool { return !s.isUsualHook(filepath.Join(path, hook.Name())) }
+		if err == nil && !slices.ContainsFunc(hooks, isUnusual) {
 			return nil
 		}
 	case inGit && (name == "config" || name == "config.worktree"):
