@@ -67,7 +67,8 @@ func benchmarkForks(b *testing.B, megabytes int) {
 }
 
 func BenchmarkDatabaseStatement(b *testing.B) {
-	const schema = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)"
+	const schema = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0);" +
+		"CREATE TABLE wide AS SELECT n, md5(n::text) FROM generate_series(1, 1000) n"
 	s, onRedis := openShop(b, pgtest.Start(b), schema, ""), openShop(b, pgtest.Start(b), schema, "")
 	onRedis.Store = storetest.Redis(b)
 	onRedis.Restart()
@@ -84,6 +85,7 @@ func BenchmarkDatabaseStatement(b *testing.B) {
 		}{
 			{"prepared_read", "SELECT n FROM t WHERE id = $1", pgx.QueryExecModeCacheStatement},
 			{"new_text_read", "SELECT n FROM t WHERE id = $1", pgx.QueryExecModeSimpleProtocol},
+			{"thousand_row_read", "SELECT * FROM wide WHERE n > -$1::int", pgx.QueryExecModeCacheStatement},
 			{"committed_write", "UPDATE t SET n = $1 WHERE id = 1", pgx.QueryExecModeCacheStatement},
 		} {
 			b.Run(statement.name+"/"+route.name, func(b *testing.B) {

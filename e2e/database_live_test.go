@@ -74,7 +74,8 @@ func (s *shop) psql(script string) database.Sandbox {
 // tableContents gives every table's columns and a hash of its rows, less the times at which migration tools ran.
 func tableContents(t testing.TB, url string) string {
 	t.Helper()
-	return pgtest.Run(t, url, `SELECT relname, ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+	return pgtest.Run(t, url, `SELECT relname,
+		ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
 		query_to_xml(format($$SELECT md5(string_agg(line, '' ORDER BY line))
 			FROM (SELECT (to_jsonb(t) - 'applied' - 'migration_time')::text FROM %I t) lines (line)$$, relname), false, true, '')
 		FROM pg_class c WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' ORDER BY 1`)

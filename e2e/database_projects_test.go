@@ -129,16 +129,18 @@ await knex.schema.alterTable("customers", table => table.dropColumn("legacy"))`,
 
 // golang-migrate runs only SQL, so its work rests on no read of a busy table.
 func migrateProject() migrator {
+	const command = `$TOOLS/migrate -path migrations -database "$DATABASE_URL" up 1`
 	project := migrator{files: map[string]string{}}
 	for i, step := range []migration{
 		{"ALTER TABLE customers ADD email text; CREATE TABLE coupons (id serial PRIMARY KEY, code text)", promotedAsAdditive},
 		{"ALTER TABLE customers ADD shout text; UPDATE customers SET shout = upper(name)", eitherWay},
 		{"ALTER TABLE products ADD slug text; UPDATE products SET slug = replace(name, ' ', '-')", promoted},
 		{"CREATE INDEX CONCURRENTLY ON customers (name)", promotedAsAdditive},
-		{"ALTER TABLE customers ADD modern text; UPDATE customers SET modern = initcap(legacy); ALTER TABLE customers DROP legacy", eitherWay},
+		{"ALTER TABLE customers ADD modern text; UPDATE customers SET modern = initcap(legacy);" +
+			"ALTER TABLE customers DROP legacy", eitherWay},
 	} {
 		project.files[fmt.Sprintf("migrations/%d_step.up.sql", i+1)] = step.command
-		project.migrations = append(project.migrations, migration{`$TOOLS/migrate -path migrations -database "$DATABASE_URL" up 1`, step.want})
+		project.migrations = append(project.migrations, migration{command, step.want})
 	}
 	return project
 }

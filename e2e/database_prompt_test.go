@@ -32,7 +32,8 @@ func aYesHasBounds(t *testing.T, s *shop) {
 	s.dryRun(sandbox) // no later dry run moves the bounds
 	s.Restart()
 	s.Press(prompt, testbed.Approver, testbed.Yes)
-	testbed.Contains(t, s.Expect(prompt.Call, tool.Denied).Reason, "promote_exceeds_approval", "delete 4003 rows in public.jobs, where 3 were shown")
+	testbed.Contains(t, s.Expect(prompt.Call, tool.Denied).Reason,
+		"promote_exceeds_approval", "delete 4003 rows in public.jobs, where 3 were shown")
 	s.holds(s.parent, "SELECT count(*) FROM jobs", "4101")
 	prompt = s.Ask(promotionOf(sandbox))
 	testbed.Contains(t, prompt.Text, "deletes 4,003 rows")
@@ -79,7 +80,8 @@ func losingDataIsHighRisk(t *testing.T, s *shop) {
 		risk tool.Risk
 	}{
 		{"ALTER TABLE jobs ADD owner text", tool.RiskLow}, {"UPDATE jobs SET note = 'x' WHERE id = 1", tool.RiskMedium},
-		{"DELETE FROM jobs WHERE id = 1", tool.RiskHigh}, {"UPDATE jobs SET state = NULL", tool.RiskHigh}, {"DROP TABLE runs", tool.RiskHigh},
+		{"DELETE FROM jobs WHERE id = 1", tool.RiskHigh}, {"UPDATE jobs SET state = NULL", tool.RiskHigh},
+		{"DROP TABLE runs", tool.RiskHigh},
 	} {
 		prompt := s.Ask(promotionOf(s.fork(c.sql)))
 		s.Press(prompt, testbed.Approver, testbed.Yes)
@@ -102,7 +104,8 @@ func theWorstComesFirst(t *testing.T, s *shop) {
 	}
 	buried := "ALTER TABLE jobs\n" + strings.Repeat("-- nothing to see\n", 40) + "DROP note"
 	prompt := s.Ask(promotionOf(s.fork(script.String(), "DELETE FROM jobs WHERE id = 1", buried)))
-	testbed.Contains(t, prompt.Text, "Statement 47: drop_column: DROP COLUMN removes note from every row of jobs", "[47] destructive")
+	testbed.Contains(t, prompt.Text,
+		"Statement 47: drop_column: DROP COLUMN removes note from every row of jobs", "[47] destructive")
 	testbed.Lacks(t, prompt.Text, "part_0")
 	s.Press(prompt, testbed.Approver, testbed.No)
 }
@@ -119,7 +122,8 @@ func locksAreNamed(t *testing.T, s *shop) {
 	s.reset(jobsSchema)
 	const index = "CREATE INDEX ON jobs (state)"
 	prompt := s.Ask(promotionOf(s.fork(index, "INSERT INTO runs SELECT 1 FROM pg_sleep(1)")))
-	testbed.Contains(t, prompt.Text, "Blocks reads and writes of public.jobs for ", "require-concurrent-index-creation; safe form: CREATE INDEX CONCURRENTLY")
+	testbed.Contains(t, prompt.Text,
+		"Blocks reads and writes of public.jobs for ", "require-concurrent-index-creation; safe form: CREATE INDEX CONCURRENTLY")
 	testbed.Lacks(t, prompt.Text, "for 0.")
 	s.Press(prompt, testbed.Approver, testbed.No)
 
@@ -151,7 +155,8 @@ DROP INDEX CONCURRENTLY old;
 ALTER TABLE jobs ADD CONSTRAINT stated CHECK (state IS NOT NULL) NOT VALID;
 ALTER TABLE jobs VALIDATE CONSTRAINT stated;
 REINDEX TABLE CONCURRENTLY jobs;`)))
-		testbed.Contains(t, prompt.Text, "Runs in 7 steps (statements 1-3, 4, 5, 6, 7, …)", "Statement 5, 6, 9 runs outside a transaction")
+		testbed.Contains(t, prompt.Text,
+			"Runs in 7 steps (statements 1-3, 4, 5, 6, 7, …)", "Statement 5, 6, 9 runs outside a transaction")
 		s.Press(prompt, testbed.Approver, testbed.Yes)
 		s.Expect(prompt.Call, tool.Done)
 		s.holds(s.parent, "SELECT id FROM jobs WHERE mood = 'sad'", "101")
@@ -197,11 +202,13 @@ func aFailedStepSaysWhatStands(t *testing.T, s *shop) {
 }
 
 func productionSetUpsWork(t *testing.T, s *shop) {
-	const forced = "ALTER TABLE jobs ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY live ON jobs USING (state = 'live');"
+	const forced = "ALTER TABLE jobs ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;" +
+		"CREATE POLICY live ON jobs USING (state = 'live');"
 	const owners = "SELECT tablename, tableowner FROM pg_tables WHERE tablename IN ('fresh', 'runs') ORDER BY 1"
 	s.reset(jobsSchema + forced + "CREATE EXTENSION pg_stat_statements; ALTER TABLE runs OWNER TO stranger")
 	sandbox := s.fork(`CREATE EXTENSION IF NOT EXISTS pg_stat_statements; CREATE EXTENSION pgcrypto; UPDATE jobs SET note = 'seen';
-		CREATE TABLE fresh (id serial); ALTER TABLE fresh OWNER TO postgres; ALTER TABLE runs OWNER TO "postgres"; ALTER TABLE runs ADD at date;
+		CREATE TABLE fresh (id serial); ALTER TABLE fresh OWNER TO postgres; ALTER TABLE runs OWNER TO "postgres";
+		ALTER TABLE runs ADD at date;
 		ALTER TABLE fresh FORCE ROW LEVEL SECURITY; CREATE TYPE mood AS ENUM (); ALTER TYPE mood OWNER TO postgres`)
 	s.promoteUnasked(sandbox)
 	s.holds(s.parent, "SELECT count(note) FROM jobs", "100")
@@ -212,14 +219,15 @@ func productionSetUpsWork(t *testing.T, s *shop) {
 	pgtest.Run(t, sandbox.URL, "ALTER TABLE runs OWNER TO "+sandbox.ID)
 	for sql, cause := range map[string]string{
 		"ALTER TABLE fresh OWNER TO stranger": "only to the role in the database's url",
-		"CREATE EXTENSION pg_stat_statements": "this takes a superuser, and no sandbox or promotion runs as one",
+		"CREATE EXTENSION pg_stat_statements": "this takes a superuser, and a sandbox has none",
 	} {
 		_, err := pgtest.Try(sandbox.URL, sql)
 		testbed.Contains(t, fmt.Sprint(err), cause)
 	}
 	own.promoteUnasked(sandbox)
 	own.holds(own.parent, owners, "fresh|keeper\nruns|keeper")
-	testbed.Contains(t, own.CLI("db", "create").Stderr, "row-level security hides rows of public.jobs", `ALTER ROLE "keeper" BYPASSRLS`)
+	testbed.Contains(t, own.CLI("db", "create").Stderr,
+		"row-level security hides rows of public.jobs", `ALTER ROLE "keeper" BYPASSRLS`)
 	pgtest.Run(t, own.parent, "ALTER ROLE keeper BYPASSRLS; CREATE EXTENSION pg_stat_statements")
 	own.promoteUnasked(own.fork("UPDATE jobs SET note = 'seen'"))
 	own.holds(own.parent, "SELECT count(note) FROM jobs", "100")
@@ -236,7 +244,8 @@ func lintReadsPsqlFiles(t *testing.T, s *shop) {
 		{"dump.sql", "rewrite", 0}, {"dump.sql", "additive", 2},
 		{"change.sql", "destructive", 0}, {"change.sql", "unbounded", 2}, {"change.sql", "bad", 1},
 	} {
-		if got := s.CLI("db", "lint", "--fail-on", c.class, c.file); got.Status != c.status || strings.Contains(got.Stdout, "unparsable") {
+		got := s.CLI("db", "lint", "--fail-on", c.class, c.file)
+		if got.Status != c.status || strings.Contains(got.Stdout, "unparsable") {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}

@@ -22,7 +22,8 @@ import (
 	"elfbot/tool"
 )
 
-const clubSchema = `CREATE TABLE people (id int PRIMARY KEY, name text, rank int); INSERT INTO people VALUES (1, 'ann', 1), (2, 'bo', 2);
+const clubSchema = `CREATE TABLE people (id int PRIMARY KEY, name text, rank int);
+INSERT INTO people VALUES (1, 'ann', 1), (2, 'bo', 2);
 CREATE VIEW roster AS SELECT name FROM people;
 CREATE TABLE teams (id serial PRIMARY KEY, name text, founded timestamptz DEFAULT now());
 CREATE TABLE badges (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text);
@@ -41,25 +42,31 @@ func staleReadsAreRefused(t *testing.T, s *shop) {
 	const staff, noteID = "INSERT INTO teams (name) VALUES ('staff')", " \\gset\nINSERT INTO notes VALUES (:'id');"
 	const badge = "INSERT INTO badges (name) VALUES ('gold')"
 	for name, c := range map[string]struct{ script, traffic, refusal string }{
-		"a backfill":             {"SET client_min_messages = error;" + backfill, newPerson, "stale_read: “SELECT format("},
-		"a looked-up id":         {staff + "; SELECT id FROM teams WHERE name = 'staff'" + noteID, newTeam, "“SELECT id FROM teams"},
-		"a returned id":          {staff + " RETURNING id" + noteID, newTeam, "stale_read: “INSERT INTO teams"},
-		"currval":                {staff + "; SELECT currval('teams_id_seq') AS id" + noteID, newTeam, "stale_read: “SELECT currval"},
-		"nextval":                {"SELECT nextval('teams_id_seq') AS id" + noteID, newTeam, "stale_read: “SELECT nextval"},
-		"a rolled-back nextval":  {"BEGIN; SELECT nextval('teams_id_seq') AS id \\gset\nROLLBACK; INSERT INTO teams VALUES (:id);", "", "unrepeatable_read"},
+		"a backfill":     {"SET client_min_messages = error;" + backfill, newPerson, "stale_read: “SELECT format("},
+		"a looked-up id": {staff + "; SELECT id FROM teams WHERE name = 'staff'" + noteID, newTeam, "“SELECT id FROM teams"},
+		"a returned id":  {staff + " RETURNING id" + noteID, newTeam, "stale_read: “INSERT INTO teams"},
+		"currval": {
+			staff + "; SELECT currval('teams_id_seq') AS id" + noteID, newTeam, "stale_read: “SELECT currval"},
+		"nextval": {"SELECT nextval('teams_id_seq') AS id" + noteID, newTeam, "stale_read: “SELECT nextval"},
+		"a rolled-back nextval": {
+			"BEGIN; SELECT nextval('teams_id_seq') AS id \\gset\nROLLBACK; INSERT INTO teams VALUES (:id);", "", "unrepeatable_read"},
 		"a looked-up random key": {badge + "; SELECT id FROM badges" + noteID, "", "unrepeatable_read: “SELECT id FROM badges"},
 		"a returned random key":  {badge + " RETURNING id" + noteID, "", "unrepeatable_read"},
 		"part of a random key":   {badge + " RETURNING id \\gset\nSELECT left(:'id', 8) AS id" + noteID, "", "unrepeatable_read"},
 		"a default time":         {staff + "; SELECT founded AS id FROM teams" + noteID, "", "unrepeatable_read"},
-		"a rolled-back function": {"BEGIN; SELECT query_to_xml('TABLE people', true, true, ''); ROLLBACK;" + addNote, newPerson, "rolled back"},
-		"an id after a rollback": {"BEGIN;" + staff + "; ROLLBACK;" + staff + "; SELECT id FROM teams" + noteID, "", "unrepeatable_read"},
-		"an order":               {"SELECT id FROM people ORDER BY rank;" + addNote, "UPDATE people SET rank = -rank", "stale_read"},
-		"swapped values":         {"SELECT id, rank FROM people;" + addNote, "UPDATE people SET rank = 3 - rank", "stale_read"},
-		"a view":                 {"TABLE roster;" + addNote, newPerson, "“TABLE roster”"},
-		"COPY TO":                {"COPY people TO STDOUT;" + addNote, newPerson, "“COPY people TO STDOUT”"},
-		"EXECUTE":                {"PREPARE q (int) AS SELECT id FROM people WHERE id > $1; EXECUTE q(0);" + addNote, newPerson, "“EXECUTE q(0)”"},
+		"a rolled-back function": {
+			"BEGIN; SELECT query_to_xml('TABLE people', true, true, ''); ROLLBACK;" + addNote, newPerson, "rolled back"},
+		"an id after a rollback": {
+			"BEGIN;" + staff + "; ROLLBACK;" + staff + "; SELECT id FROM teams" + noteID, "", "unrepeatable_read"},
+		"an order":       {"SELECT id FROM people ORDER BY rank;" + addNote, "UPDATE people SET rank = -rank", "stale_read"},
+		"swapped values": {"SELECT id, rank FROM people;" + addNote, "UPDATE people SET rank = 3 - rank", "stale_read"},
+		"a view":         {"TABLE roster;" + addNote, newPerson, "“TABLE roster”"},
+		"COPY TO":        {"COPY people TO STDOUT;" + addNote, newPerson, "“COPY people TO STDOUT”"},
+		"EXECUTE": {
+			"PREPARE q (int) AS SELECT id FROM people WHERE id > $1; EXECUTE q(0);" + addNote, newPerson, "“EXECUTE q(0)”"},
 		"a cursor": {
-			"DECLARE c CURSOR WITH HOLD FOR TABLE people; FETCH c;" + addNote + "FETCH c; FETCH c;" + addNote, newPerson, "“DECLARE c CURSOR"},
+			"DECLARE c CURSOR WITH HOLD FOR TABLE people; FETCH c;" + addNote + "FETCH c; FETCH c;" + addNote,
+			newPerson, "“DECLARE c CURSOR"},
 		"another connection": {"TABLE people;\n\\c\n" + addNote, newPerson, "“TABLE people”"},
 		"a rolled-back read": {"BEGIN; TABLE people; ROLLBACK;" + addNote, newPerson, "“TABLE people”"},
 		"a rolled-back write": {
@@ -67,7 +74,8 @@ func staleReadsAreRefused(t *testing.T, s *shop) {
 		"a rolled-back copy": {
 			"BEGIN;" + addNote + "SAVEPOINT a; CREATE TABLE seen AS TABLE people; TABLE seen; ROLLBACK TO a;" + addNote + "COMMIT;",
 			newPerson, "failed or was rolled back"},
-		"an error": {"INSERT INTO people VALUES (1); -- fails\n" + addNote, "DELETE FROM people WHERE id = 1", "failed or was rolled back"},
+		"an error": {
+			"INSERT INTO people VALUES (1); -- fails\n" + addNote, "DELETE FROM people WHERE id = 1", "failed or was rolled back"},
 		"a count that is written": {
 			"UPDATE people SET rank = 0;\nINSERT INTO notes VALUES (:ROW_COUNT);", newPerson, "“UPDATE people SET rank = 0”"},
 		"an update that found nothing": {"UPDATE people SET rank = 0 WHERE name = 'cy';" + addNote, newPerson, "stale_read"},

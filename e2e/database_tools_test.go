@@ -22,7 +22,8 @@ import (
 
 const storeSchema = `CREATE TABLE customers (id int PRIMARY KEY, name text, legacy text DEFAULT 'old');
 INSERT INTO customers SELECT n, 'customer ' || n FROM generate_series(1, 2000) n;
-CREATE TABLE products (id int PRIMARY KEY, name text); INSERT INTO products SELECT n, 'product ' || n FROM generate_series(1, 20) n;
+CREATE TABLE products (id int PRIMARY KEY, name text);
+INSERT INTO products SELECT n, 'product ' || n FROM generate_series(1, 20) n;
 CREATE TABLE orders (amount int);
 CREATE TABLE teams (id serial PRIMARY KEY, name text);
 CREATE TABLE rights (team_id int REFERENCES teams, what text);`
@@ -80,7 +81,8 @@ func TestMigrationToolsUnderTraffic(t *testing.T) {
 			for path, content := range project.files {
 				s.Write(path, content)
 			}
-			trial := &controlledShop{s, server.URL(server.Create(t, storeSchema)), &parentWriter{random: rand.New(rand.NewPCG(1, 2)), nextID: 2001}}
+			traffic := &parentWriter{random: rand.New(rand.NewPCG(1, 2)), nextID: 2001}
+			trial := &controlledShop{s, server.URL(server.Create(t, storeSchema)), traffic}
 			for _, m := range project.migrations {
 				sandbox, refusal := trial.round(m.command, true)
 				switch {
@@ -170,7 +172,8 @@ func (w *parentWriter) start(t testing.TB, conn *pgx.Conn, everywhere bool) (sto
 	var running sync.WaitGroup
 	running.Go(func() {
 		// The look at the schema shares the write's transaction, and so its locks.
-		const columns = ";SELECT count(*) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE relnamespace = 'public'::regnamespace"
+		const columns = ";SELECT count(*) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid " +
+			"WHERE relnamespace = 'public'::regnamespace"
 		var first string
 		for n := 0; ctx.Err() == nil; n++ {
 			sql := w.statement(n, everywhere)

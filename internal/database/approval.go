@@ -27,8 +27,9 @@ func (a Attempt) key(digest string) string {
 
 // bound returns the effects that a call's prompt shows. They are those of its
 // first dry run, and a later one that goes beyond them is refused.
-func (m *Manager) bound(ctx context.Context, attempt Attempt, digest string, now replay.Effects) (shown replay.Effects, err error) {
-	err = m.Store.Update(ctx, func(tx store.Tx) error {
+func (m *Manager) bound(ctx context.Context, attempt Attempt, digest string, now replay.Effects) (replay.Effects, error) {
+	var shown replay.Effects
+	err := m.Store.Update(ctx, func(tx store.Tx) (err error) {
 		var found bool
 		if shown, found, err = shownEffects.Get(tx, attempt.key(digest)); found || err != nil {
 			return err

@@ -3,7 +3,6 @@ package database
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -91,6 +90,6 @@ func (w work) unwatchedObstacle(report replay.Report) *replay.Obstacle {
 	if len(moved) == 0 {
 		return nil
 	}
-	reason := "stale_read: the sandbox is older than the keeping of reads, and " + strconv.Quote(moved[0]) + " has changed on the parent"
+	reason := "stale_read: the sandbox is older than the keeping of reads, and " + moved[0] + " has changed on the parent"
 	return &replay.Obstacle{Reason: reason, Stale: true}
 }

@@ -18,6 +18,10 @@ import (
 // PromoteTool is the one tool that changes a parent.
 const PromoteTool = "DbPromote"
 
+const promoteDescription = "Apply a sandbox's statements to the real database. It may wait for a person's approval. " +
+	"It is refused if anything that you read before your last write has since changed, " +
+	"so explore in one sandbox and migrate in another."
+
 // Target is the arguments of a tool that needs only a sandbox.
 type Target struct {
 	Sandbox string `json:"sandbox"`
@@ -60,8 +64,7 @@ func Tools(m *database.Manager) []pipeline.Extension {
 		onSandbox(spec("DbDiff", targetSchema, "Give the risk class of each statement in a sandbox, and any that leave its lane.", true), m.Diff),
 		onSandbox(spec("DbDryRun", targetSchema, "Measure what promoting a sandbox would do: rows, locks, rewrites and conflicts.", true), m.DryRun),
 		onSandbox(spec("DbDiscard", targetSchema, "Throw a sandbox away.", false), m.Discard),
-		promotion{spec(PromoteTool, targetSchema, "Apply a sandbox's statements to the real database. It may wait for a person's approval. "+
-			"It is refused if anything that you read there before your last write has since changed, so explore in one sandbox and migrate in another.", false), m},
+		promotion{spec(PromoteTool, targetSchema, promoteDescription, false), m},
 	}
 }
 

@@ -81,7 +81,8 @@ func Pairs(ctx context.Context, conn *pgx.Conn, query string, args ...any) (map[
 // SessionSettings returns what another role's session needs to read statements as this one does.
 func SessionSettings(ctx context.Context, conn *pgx.Conn) (map[string]string, error) {
 	settings, err := Pairs(ctx, conn, `SELECT name, pg_catalog.current_setting(name)
-		FROM pg_catalog.unnest('{search_path,timezone,datestyle,intervalstyle,default_text_search_config,bytea_output,extra_float_digits}'::pg_catalog.text[]) name`)
+		FROM pg_catalog.unnest('{search_path,timezone,datestyle,intervalstyle,
+			default_text_search_config,bytea_output,extra_float_digits}'::pg_catalog.text[]) name`)
 	settings["search_path"] = strings.ReplaceAll(settings["search_path"], `"$user"`, lane.Ident(conn.Config().User))
 	return settings, err
 }

@@ -42,6 +42,7 @@ func checkRowSecurity(ctx context.Context, parent *pgx.Conn) error {
 	}
 	role := lane.Ident(parent.Config().User)
 	return &pgconn.PgError{Severity: "ERROR", Code: "42501", Message: fmt.Sprintf(
-		"row-level security hides rows of %s from the role in url, so a fork would be incomplete; have an admin run ALTER ROLE %s BYPASSRLS",
+		"row-level security hides rows of %s from the role in url, so a fork would be incomplete; "+
+			"have an admin run ALTER ROLE %s BYPASSRLS",
 		strings.Join(tables, ", "), role)}
 }

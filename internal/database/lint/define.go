@@ -53,7 +53,8 @@ func droppedText(drop node) string {
 	const mostNamed = 5
 	var names []string
 	for _, object := range drop.list("objects") {
-		parts := slices.Concat(object.get("List").names("items"), object.get("TypeName").names("names"), object.get("ObjectWithArgs").names("objname"))
+		parts := slices.Concat(
+			object.get("List").names("items"), object.get("TypeName").names("names"), object.get("ObjectWithArgs").names("objname"))
 		names = append(names, cmp.Or(strings.Join(parts, "."), object.get("String").text("sval"), "an object"))
 	}
 	if len(names) > mostNamed {

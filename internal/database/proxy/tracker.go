@@ -300,7 +300,7 @@ func (t *tracker) explain(failure *pgproto3.ErrorResponse) {
 	if running[0].SetsOwner {
 		failure.Message += " (elfbot: a sandbox can give an object only to the role in the database's url; have an admin name another)"
 	} else if strings.Contains(failure.Message+failure.Hint, "superuser") {
-		failure.Message += " (elfbot: this takes a superuser, and no sandbox or promotion runs as one; have an admin run it on the parent)"
+		failure.Message += " (elfbot: this takes a superuser, and a sandbox has none; have an admin run it on the parent)"
 	}
 }
 

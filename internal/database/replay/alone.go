@@ -70,7 +70,8 @@ func (r *run) measureAlone(ctx context.Context, p *player, seq int) error {
 func (j Job) aloneAsSuperuser(now *run) *Obstacle {
 	const reason = "CONCURRENTLY would run as a superuser, "
 	if now.callsOwnCode > 0 {
-		return &Obstacle{Seq: now.callsOwnCode, Reason: reason + "and the index calls the database's own code; leave it out, or " + useOwner}
+		const ownCode = "and the index calls the database's own code; leave it out, or "
+		return &Obstacle{Seq: now.callsOwnCode, Reason: reason + ownCode + useOwner}
 	}
 	code := false
 	for i, entry := range j.Log {

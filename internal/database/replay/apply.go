@@ -208,8 +208,8 @@ func (a *applier) playAll(ctx context.Context, p *player, borrower *loan, step S
 // then reached. The transaction cannot tell it from one of its own, but only that one is visible to other sessions.
 func (a *applier) checkNewcomers(ctx context.Context, p *player) error {
 	var locked []uint32
-	err := p.conn.QueryRow(ctx, "SELECT ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = $1 AND relation >= 16384)",
-		exclusive).Scan(&locked)
+	err := p.conn.QueryRow(ctx, `SELECT ARRAY(SELECT relation FROM pg_locks
+		WHERE pid = pg_backend_pid() AND mode = $1 AND relation >= 16384)`, exclusive).Scan(&locked)
 	locked = slices.DeleteFunc(locked, func(id uint32) bool { return p.relations[id].ID != 0 })
 	if err != nil || len(locked) == 0 {
 		return err

@@ -67,7 +67,8 @@ func (j Job) DryRun(ctx context.Context, current forks.Baseline) (Report, error)
 		}
 	}
 	report.markDifferences(j.Log, now.generated)
-	report.Obstacle = cmp.Or(report.Obstacle, j.unfaithful(then, seen), sawOtherIDs(then, seen), report.usesLostKey(j.Log, now.generated))
+	report.Obstacle = cmp.Or(report.Obstacle,
+		j.unfaithful(then, seen), sawOtherIDs(then, seen), report.usesLostKey(j.Log, now.generated))
 	return report, nil
 }
 

@@ -56,8 +56,10 @@ func (r *Report) usesLostKey(log []proxy.Entry, generated []generatedColumn) *Ob
 				source, found = holding[rows.Table]
 			}
 			if found {
-				return &Obstacle{Seq: cost.Seq, Reason: fmt.Sprintf("it may use the value of %s that statement %d returned, which will be another on the parent; "+
-					"supply the key, look the row up by a natural key in a subquery, or do both steps in one statement with WITH", source.column, source.seq)}
+				return &Obstacle{Seq: cost.Seq, Reason: fmt.Sprintf(
+					"it may use the value of %s that statement %d returned, which will be another on the parent; "+
+						"supply the key, look the row up by a natural key in a subquery, or do both steps in one statement with WITH",
+					source.column, source.seq)}
 			}
 		}
 		for _, column := range defaulted(log[i], cost, generated) {

@@ -44,7 +44,8 @@ func (l *ledger) update(ctx context.Context, cost *Cost, entry proxy.Entry, shar
 func (l *ledger) account(cost *Cost, entry proxy.Entry, was, is touch) {
 	first, existed := l.p.relations[is.ID]
 	for _, mode := range is.modes {
-		if lock := (Lock{first.Name, mode}); existed && is.isTable() && !slices.Contains(was.modes, mode) && !slices.Contains(cost.Locks, lock) {
+		lock := Lock{first.Name, mode}
+		if existed && is.isTable() && !slices.Contains(was.modes, mode) && !slices.Contains(cost.Locks, lock) {
 			cost.Locks = append(cost.Locks, lock)
 		}
 	}
@@ -83,7 +84,8 @@ func (t touch) takesOwner() bool {
 func (p *player) countRows(ctx context.Context, table relation, shared bool) (count int64, err error) {
 	var name string
 	var populated bool
-	err = p.conn.QueryRow(ctx, "SELECT oid::regclass::text, relispopulated FROM pg_class WHERE oid = $1", table.ID).Scan(&name, &populated)
+	const query = "SELECT oid::regclass::text, relispopulated FROM pg_class WHERE oid = $1"
+	err = p.conn.QueryRow(ctx, query, table.ID).Scan(&name, &populated)
 	if err == nil && shared && table.Kind == "r" {
 		_, err = p.conn.Exec(ctx, "LOCK ONLY "+name+" IN ACCESS EXCLUSIVE MODE")
 	}

@@ -45,7 +45,8 @@ func borrow(ctx context.Context, admin *pgx.Conn, role string) (*loan, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loan{role: role, lender: config.User, secret: rand.Text(), returns: map[string]string{}, searchPath: settings["search_path"]}
+	l := &loan{role: role, lender: config.User, secret: rand.Text(), returns: map[string]string{}}
+	l.searchPath = settings["search_path"]
 	id := lane.Ident(role)
 	body := fmt.Sprintf(`BEGIN IF encode(sha256(convert_to(secret, 'UTF8')), 'hex') IS DISTINCT FROM '%x' THEN RAISE insufficient_privilege; END IF; EXECUTE command; END`,
 		sha256.Sum256([]byte(l.secret)))
@@ -130,7 +131,8 @@ func (l *loan) followOwner(ctx context.Context, entry proxy.Entry) error {
 	if l == nil || !entry.OnlySetsOwner {
 		return nil
 	}
-	held, err := forks.Strings(ctx, l.conn, "SELECT "+objectKey+" FROM ("+l.scope.Objects()+") objects WHERE owner = session_user::regrole")
+	held, err := forks.Strings(ctx, l.conn,
+		"SELECT "+objectKey+" FROM ("+l.scope.Objects()+") objects WHERE owner = session_user::regrole")
 	if err != nil {
 		return err
 	}
@@ -159,7 +161,8 @@ func (l *loan) repay(ctx context.Context) error {
 	noDefiners := "DO " + lane.Literal("BEGIN IF EXISTS (SELECT FROM pg_proc WHERE prosecdef AND proowner = session_user::regrole) "+
 		"THEN RAISE insufficient_privilege USING MESSAGE = "+lane.Literal(definerRefusal)+"; END IF; END") + ";"
 	return l.asLender(ctx, noDefiners+l.secure("DEFINER")+copyDefaults(l.role, l.lender, l.scope)+lane.Each(`SELECT format('ALTER %s OWNER TO %s', name, lent.owner::oid::regrole) FROM (`+everything.Objects()+`) objects
-		JOIN (VALUES `+strings.Join(returns, ", ")+`) lent (catalog, id, owner) ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
+		JOIN (VALUES `+strings.Join(returns, ", ")+`) lent (catalog, id, owner)
+		ON lent.catalog::oid = objects.catalog AND lent.id::oid = objects.id`)+
 		"REASSIGN OWNED BY "+id+" TO "+lane.Ident(l.lender)+"; DROP OWNED BY "+id)
 }
 

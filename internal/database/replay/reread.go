@@ -247,7 +247,8 @@ func (p *player) sources(ctx context.Context, ids []uint32, scope *lane.Scope, e
 				UNION ALL SELECT refobjid FROM pg_rewrite r JOIN pg_class v ON v.oid = ev_class AND v.relkind = 'v'
 					JOIN pg_depend ON classid = r.tableoid AND objid = r.oid AND refclassid = v.tableoid WHERE ev_class = used.id
 			) below (id))
-		SELECT c.oid, c.oid::regclass::text, c.relkind::text, c.relkind = 'r' AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')`+
+		SELECT c.oid, c.oid::regclass::text, c.relkind::text,
+			c.relkind = 'r' AND has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE')`+
 		fromRelations+`AND c.relkind IN ('r', 'm', 'S') AND c.relispopulated AND has_table_privilege(c.oid, 'SELECT')
 		AND (c.oid IN (TABLE used) OR $2 AND c.relkind <> 'S' OR $3 AND c.relkind = 'S')
 		AND `+scope.Holds("n.nspname", lane.RootName("c.oid"))+` ORDER BY 2`, ids, everything, sequences) // the rows carry the error

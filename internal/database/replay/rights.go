@@ -83,7 +83,8 @@ func (j Job) lendCascades(ctx context.Context, report *Report) error {
 		targets, err := cascadeTargets(ctx, conn, j.Scope)
 		for _, target := range targets {
 			if cost := &report.Statements[first]; !target.InLane {
-				report.Obstacle = &Obstacle{Seq: first + 1, Reason: "a foreign key's cascade would run code on " + target.Name + " as its owner; add it to the lane, or " + useOwner}
+				reason := "a foreign key's cascade would run code on " + target.Name + " as its owner; add it to the lane, or "
+				report.Obstacle = &Obstacle{Seq: first + 1, Reason: reason + useOwner}
 			} else if !slices.Contains(cost.Alters, target.Name) {
 				cost.Alters = append(cost.Alters, target.Name)
 			}
