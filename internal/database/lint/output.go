@@ -29,16 +29,16 @@ func outputOf(tree node) *Output {
 	kind, body := tree.open()
 	output := &Output{Tables: tablesIn(tree)}
 	tree.walk(func(field string, child node) bool {
-		switch {
-		case field == "FuncCall":
+		switch field {
+		case "FuncCall":
 			name, _ := functionName(child)
 			output.LastKey = output.LastKey || name == "currval" || name == "lastval"
 			output.Catalog = output.Catalog || looksUpDefinition(name)
-		case field == "typeName":
+		case "typeName":
 			output.Catalog = output.Catalog || strings.HasPrefix(last(child.names("names")), "reg")
-		case field == "LockingClause":
+		case "LockingClause":
 			output.LocksRows = true
-		case field == "SelectStmt":
+		case "SelectStmt":
 			// The order of a subquery or a CTE usually reaches the client.
 			output.Ordered = output.Ordered || child.has("sortClause")
 		}
