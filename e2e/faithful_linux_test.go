@@ -128,3 +128,47 @@ func TestAModeThatCannotBeAppliedIsNotAlteredInSilence(t *testing.T) {
 	bot.Approve(directly("chmod 200 f"), testbed.Yes)
 	expectSame(t, "the mode", bot.MustBare("stat -c %a f"), "200\n")
 }
+
+func TestAMovedFileKeepsItsDataWhenWritingItFails(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("large\n", 10_000)
+	bot := startUnattended(t, map[string]string{"big": large, "job.sh": "mv big backup; echo note > backup/$UNSET; exit 0"})
+	bot.Run("bash job.sh")
+	expectSame(t, "the file is whole", bot.Read("backup") == large, true)
+}
+
+func TestAHardLinkIsNotPartedByAnEarlierStep(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("large\n", 10_000)
+	bot := startUnattended(t, map[string]string{"a": "0\n", "big": large})
+	bot.MustBare("ln a b; ln big twin")
+	runCleanly(t, bot, "chmod 600 a; echo 1 >> a; touch big; echo 1 >> big")
+	expectSame(t, "the other names", bot.MustBare("cat b; tail -1 twin; stat -c %h b twin"), "0\n1\n1\n2\n2\n")
+	testbed.Contains(t, bot.Do(client.Bash("mv a c; echo 2 >> c"), tool.Failed).Hint, "direct")
+}
+
+func TestHolesAndTheTimesOfNewDirectoriesAreKept(t *testing.T) {
+	t.Parallel()
+	bot := startUnattended(t, nil)
+	runCleanly(t, bot, "mkdir d; truncate -s 50M d/sparse; touch -d @1000 d")
+	expectSame(t, "what was applied", bot.MustBare("stat -c '%s %b' d/sparse; stat -c %Y d"), "52428800 0\n1000\n")
+}
+
+func TestAShellsChildrenDoNotInterruptItsGlobs(t *testing.T) {
+	t.Parallel()
+	const script = `for i in $(seq 300); do /bin/true & /bin/true & for f in *.sh; do echo "$f"; done; done; wait`
+	bot := startEditing(t, map[string]string{"job.sh": script})
+	expectSame(t, "globs that matched", strings.Count(runCleanly(t, bot, "dash job.sh"), "job.sh"), 300)
+}
+
+func TestATemporaryFileSurvivesAMoveThatIsRefused(t *testing.T) {
+	t.Parallel()
+	bot := testbed.Start(t, testbed.Options{Ordinary: true})
+	bot.Run("mkdir /tmp/drafts; echo draft > /tmp/drafts/new.txt")
+	prompt := bot.Ask(client.Bash("mv /tmp/drafts drafts"))
+	bot.Press(prompt, testbed.Approver, testbed.No)
+	bot.Expect(prompt.Call, tool.Denied)
+	testbed.Eventually(t, "the file to be back", func() bool { return bot.Run("cat /tmp/drafts/new.txt").Stdout == "draft\n" })
+	bot.Approve(client.Bash("mv /tmp/drafts drafts"), testbed.Yes)
+	expectSame(t, "after a yes", bot.Read("drafts/new.txt")+bot.Run("ls /tmp/drafts").Stdout, "draft\n")
+}

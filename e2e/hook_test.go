@@ -522,8 +522,13 @@ func TestHookSandboxHoldsARegisteredProjectToItself(t *testing.T) {
 	h := installHook(bot, claudeHost, siblingDir(bot, "other"), "--sandbox").with(hookFields{"permission_mode": "acceptEdits"})
 	reply := h.bash("echo ../project/a.txt > list; xargs cat < list; cat list").allowed()
 	out := testbed.Capture(t, h.sh(reply.Get(h.rewritten+".command").Str))
-	if list, _ := os.ReadFile(filepath.Join(h.dir, "list")); out.Stdout != "../project/a.txt\n" || string(list) != out.Stdout {
+	if list, _ := os.ReadFile(filepath.Join(h.dir, "list")); out.Stdout != "../project/a.txt\n" || len(list) > 0 {
 		t.Errorf("got %+v, and the file holds %q", out, list)
+	}
+	testbed.Contains(t, out.Stderr, "project/a.txt is outside the workspace")
+	h.bash("echo own > list").allowed()
+	if list, _ := os.ReadFile(filepath.Join(h.dir, "list")); string(list) != "own\n" {
+		t.Errorf("the project's own file holds %q", list)
 	}
 	h.with(hookFields{"cwd": bot.Workspace}).bash("true").blocked("not a directory inside the workspace")
 }

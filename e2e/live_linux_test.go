@@ -255,3 +255,59 @@ func TestACommandRespectsALockThatIsHeldOutside(t *testing.T) {
 	holder.do(`open('state', 'w').write('whole\n')`, "lock.close()")
 	expectSame(t, "once it is free", bot.Expect(waiting, tool.Done).Result.Stdout, "whole\n")
 }
+
+func TestChangesMadeUnderALockAreAppliedUnderIt(t *testing.T) {
+	t.Parallel()
+	for name, lock := range map[string]struct{ inside, outside string }{
+		"flock": {"flock lock true", "fcntl.flock(lock, fcntl.LOCK_EX)"},
+		"fcntl": {`python3 -c "import fcntl; fcntl.lockf(open('lock', 'a'), fcntl.LOCK_EX)"`, "fcntl.lockf(lock, fcntl.LOCK_EX)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bot := startEditing(t, map[string]string{"lock": "", "queue": "old\n"})
+			resume := pausedCall(t, bot, lock.inside+"; echo agent >> queue")
+			worker := startLiveProgram(t, bot)
+			worker.do("import fcntl; lock = open('lock', 'a')", lock.outside, "jobs = open('queue').read()")
+			// The worker is about to write back what it has read.
+			testbed.Contains(t, bot.Expect(resume(), tool.Failed).Reason, "lock", "another program")
+			expectSame(t, "the queue", bot.Read("queue"), "old\n")
+		})
+	}
+}
+
+func TestAnAppendThatFollowsFromALockedReadIsNotMerged(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"lock": "", "ids": "1\n"})
+	resume := pausedCall(t, bot, `flock lock sh -c 'echo $(($(tail -1 ids) + 1)) >> ids'`)
+	bot.MustBare("echo 2 >> ids")
+	bot.Expect(resume(), tool.Failed)
+	expectSame(t, "the ids", bot.Read("ids"), "1\n2\n")
+}
+
+func TestLogsAreRotatedUnderTheirWriters(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, nil)
+	server := startLiveProgram(t, bot)
+	server.do("a, b = open('a.log', 'a', buffering=1), open('b.log', 'a', buffering=1)")
+	bot.MustBare("touch -d @1000 a.log b.log")
+	runCleanly(t, bot, "touch a.log; echo agent >> a.log")
+	resume := pausedCall(t, bot, "mv a.log z.log; mv b.log y.log; touch b.log")
+	server.do("print('a1', file=a)")
+	bot.Expect(resume(), tool.Done)
+	server.do("print('a2', file=a); print('b', file=b)")
+	expectSame(t, "the logs", bot.MustBare("grep '' *.log; ls *.log"), "y.log:b\nz.log:agent\nz.log:a1\nz.log:a2\nb.log\ny.log\nz.log\n")
+}
+
+func TestARunningCommandSeesWhatAPersonSaves(t *testing.T) {
+	t.Parallel()
+	const script = "cat src; test -e ready; touch /tmp/began; until [ -e ready ]; do sleep 0.02; done; " +
+		"cat src; touch /tmp/again; until [ -e /tmp/saved ]; do sleep 0.02; done; cat src"
+	bot := startEditing(t, map[string]string{"src": "first\n", "job.sh": script})
+	id := bot.Submit(client.Bash("bash job.sh")).ID
+	testbed.Eventually(t, "the command to begin", func() bool { return bot.Run("test -e /tmp/began").ExitCode == 0 })
+	bot.MustBare("touch ready")
+	testbed.Eventually(t, "it to see a new file", func() bool { return bot.Run("test -e /tmp/again").ExitCode == 0 })
+	bot.MustBare("echo second > new; mv new src")
+	bot.Run("touch /tmp/saved")
+	expectSame(t, "what it read", bot.Expect(id, tool.Done).Result.Stdout, "first\nfirst\nsecond\n")
+}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"elfbot/client"
 	"elfbot/internal/testbed"
@@ -141,6 +142,10 @@ func TestAHiddenFileIsNamedAndWhatWasBuiltWithoutItIsNotApplied(t *testing.T) {
 	}{
 		{". ./.env; echo $KEY > built", tool.WithheldSecret, ".env"},
 		{"cd app; cat .env > ../built", tool.WithheldSecret, "app/.env"},
+		{"grep KEY .env | cut -d= -f2 > built", tool.WithheldSecret, ".env"},
+		{"cp ~/data/rates.csv .; touch built", tool.WithheldPath, "home/data/rates.csv"},
+		{"cd ~/data; touch built", tool.WithheldPath, "home/data"},
+		{"~/data/rates.csv > built", tool.WithheldPath, "home/data/rates.csv"},
 		{"tar cf built app", tool.WithheldSecret, "app/.env"},
 		{"cp app/.env built", tool.WithheldSecretCopy, "app/.env"},
 		{"cat ~/data/rates.csv > built", tool.WithheldPath, "home/data/rates.csv"},
@@ -168,8 +173,11 @@ func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
 	for _, direct := range []bool{false, true} {
 		t.Run(fmt.Sprint("direct=", direct), func(t *testing.T) {
 			t.Parallel()
-			const script = "touch /tmp/began; until [ -e /tmp/saved ]; do sleep 0.02; done; cat .env app/.env.local"
+			const script = "touch /tmp/began; until [ -e /tmp/saved ]; do sleep 0.02; done; cat .env app/.env.local moved/deep/.env"
 			bot := startEditing(t, map[string]string{".env": "KEY=old\n", "app/main.py": "", "job.sh": script})
+			bot.Write("../home/moved/deep/.env", "KEY=canary\n")
+			// A file that is this old does not show by its own time that it has come.
+			time.Sleep(1500 * time.Millisecond)
 			var id string
 			if direct {
 				prompt := bot.Ask(directly("bash job.sh"))
@@ -179,7 +187,7 @@ func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
 				id = bot.Submit(client.Bash("bash job.sh")).ID
 			}
 			testbed.Eventually(t, "the command to begin", func() bool { return bot.Run("test -e /tmp/began").ExitCode == 0 })
-			bot.MustBare("echo KEY=canary > new; mv new .env; echo KEY=canary > app/.env.local")
+			bot.MustBare("echo KEY=canary > new; mv new .env; echo KEY=canary > app/.env.local; mv ~/moved moved")
 			bot.Run("touch /tmp/saved")
 			call := bot.Expect(id, tool.Done)
 			testbed.Lacks(t, call.Result.Stdout, "canary")

@@ -21,11 +21,13 @@ const (
 	// Edited: the command opened the workspace's file at Path, and wrote into it.
 	Edited
 	// Appended: the command only added to the file at Path, which had Size
-	// bytes. Inode is zero if the command found no file.
+	// bytes and the time Modified. Inode is zero if the command found no file.
 	Appended
 	// Snapshot: the file is part of a copy of the SQLite database at Path. Size
 	// and Modified are the copy's, so the file was only read if it still has them.
 	Snapshot
+	// Locks marks the layer's top. Path holds the files that the command locked, each ended by a NUL.
+	Locks
 )
 
 // Mark describes a file of a layer. Path is relative to the workspace.

@@ -60,7 +60,7 @@ func (s *scanner) findAddition(c *change, mark layermark.Mark, file *os.File) (b
 			return false, nil
 		}
 		c.Before, c.After.Attributes, c.Stale = before, before.Attributes, false
-		if added.Size == 0 {
+		if added.Size == 0 && c.After.Modified == mark.Modified {
 			c.After.Modified = c.Before.Modified
 		}
 	}
@@ -153,6 +153,6 @@ func (t *tree) shorten(c *change, added addition) bool {
 	start, _ := hashRange(file, 0, added.From)
 	end, _ := hashRange(file, shorter.Size, added.Size)
 	shorter.Hash, err = hashRange(file, 0, shorter.Size)
-	c.Before, c.After, c.Edited, c.Shortens = current, shorter, true, true
+	c.Before, c.After, c.Edited, c.CopyOf = current, shorter, true, c.Path
 	return err == nil && start == added.Start && end == added.Hash
 }

@@ -30,7 +30,8 @@ func TestConflictsOverwriteNothing(t *testing.T) {
 		{"deletion in a swapped directory", "rm d/f", "mv d gone; mv e d; touch d/.swp", "d/f"},
 		{"append to a rotated file", "echo mine >>d/f", "mv d/f d/f.1; cp d/f.1 d/f", "d/f"},
 		{"append and then overwrite", "echo mine >>d/new; echo again >d/new", "echo theirs >d/new", "d/new"},
-		{"move of an edited file", "mv d/f d/g", "echo theirs >>d/f", "d/f"},
+		{"move of a replaced file", "mv d/f d/g", "mv e/f d/f", "d/f"},
+		{"move of an edited file to a name that is obeyed", "mv d/f .envrc", "echo theirs >>d/f", "d/f"},
 	} {
 		for _, measuredFirst := range []bool{false, true} {
 			t.Run(fmt.Sprint(c.name, "/", measuredFirst), func(t *testing.T) {
@@ -99,6 +100,15 @@ func TestCompiledOutputReplacesThatOfAnotherBuild(t *testing.T) {
 	id, _ := r.measure(layer)
 	must(t, r.Apply(id))
 	if got := r.host("cat target/*"); got != "mine\nmine\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFileThatWentWithItsDirectoryIsNotAppendedTo(t *testing.T) {
+	r := newRig(t)
+	r.host("mkdir d; echo old >d/f")
+	r.apply("rm -r d; mkdir d; echo new >>d/f")
+	if got := r.host("cat d/f"); got != "new\n" {
 		t.Errorf("got %q", got)
 	}
 }

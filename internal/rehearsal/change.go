@@ -60,7 +60,9 @@ type state struct {
 	Attributes []hostfile.Attribute
 	// Links counts a file's names, and Group is the same for all of them, or zero if it has one.
 	Links, Group uint64
-	FIFO         bool
+	// Sparse: the file has holes.
+	Sparse bool
+	FIFO   bool
 	// Stamp is zero for a state that was not seen in the workspace.
 	Stamp stamp
 }
@@ -103,11 +105,13 @@ type change struct {
 	Database bool
 	// Added is what the command appended, if that is all that it did to the file.
 	Added addition
-	// Shortens: After is the start of Before.
-	Shortens bool
+	// CopyOf, if set, is the real file whose content, or its start, After is.
+	CopyOf string
 	// LinkTo is the path that has the very file, or directory, that After is to be.
 	// MovedTo is the path under which the one in Before goes on.
 	LinkTo, MovedTo string
+	// Follows: the file is only moved, and what others write to it meanwhile goes with it.
+	Follows bool
 	// Lasting: an undo leaves it, since later work may rest on it unseen.
 	Lasting bool
 	// Made: After is the session's own work.
@@ -155,6 +159,8 @@ type changeSet struct {
 	Session   string
 	Changes   []change
 	Protected string
+	// Locks are the files that the command locked.
+	Locks []string
 	// Undoes is set when the changes take an applied set back.
 	Undoes bool
 }
@@ -184,7 +190,7 @@ func (s *changeSet) reversible() bool {
 
 // inverse returns the set that takes s back. Its offsets still point into the pack of s.
 func (s *changeSet) inverse() *changeSet {
-	back := &changeSet{Workspace: s.Workspace, Undoes: true}
+	back := &changeSet{Workspace: s.Workspace, Locks: s.Locks, Undoes: true}
 	for _, c := range s.Changes {
 		if c.Before.Kind == special && !c.Before.FIFO {
 			c.Before = state{}
@@ -195,7 +201,7 @@ func (s *changeSet) inverse() *changeSet {
 		c.Before, c.After = c.After, c.Before
 		c.RenamedFrom, c.RenamedTo = c.RenamedTo, c.RenamedFrom
 		c.LinkTo, c.MovedTo = c.MovedTo, c.LinkTo
-		c.After.Stamp, c.Made, c.Saved, c.Shortens = stamp{}, false, false, false
+		c.After.Stamp, c.Made, c.Saved, c.Follows, c.CopyOf = stamp{}, false, false, false, ""
 		c.Soft, c.Overrides = c.isByProduct() && c.LinkTo == "" && c.MovedTo == "" && !c.Database, false
 		if c.Before.Kind == regular && !c.keepsContent() && c.LinkTo == "" {
 			c.After.Modified = 0 // With its old time, make would not build it again.

@@ -145,9 +145,19 @@ func alterationClass(c *change, own bool) tool.Class {
 	return tool.ClassMutating
 }
 
-// pairRenames matches what is lost with what is gained, by content. A layer keeps no record of renames.
+// pairRenames matches what is lost with what is gained: as the sandbox saw it move, or else by content.
 func (j *judge) pairRenames(changes []*change) {
-	sizes := map[int64]bool{}
+	sizes, gained := map[int64]bool{}, map[string]*change{}
+	for _, c := range changes {
+		if c.gains() {
+			gained[c.Path] = c
+		}
+	}
+	for _, c := range changes {
+		if target := gained[c.MovedTo]; target != nil && c.loses() {
+			target.RenamedFrom, c.RenamedTo = c.Path, target.Path
+		}
+	}
 	for _, c := range changes {
 		if c.gains() && c.After.isLeaf() {
 			sizes[c.After.Size] = true

@@ -48,7 +48,8 @@ func (t *tree) check(changes []change) ([]change, error) {
 		switch {
 		case c.Before.Kind == absent && c.After.Kind == directory && current.Kind == directory:
 			// Two calls may make the same directory.
-		case !orphan && (!c.Stale || c.Before.Kind == absent) && t.canAppend(&c, current):
+		case c.Follows && !c.Stale && current.Kind == regular && current.Stamp.Inode == c.Before.Stamp.Inode,
+			!orphan && (!c.Stale || c.Before.Kind == absent) && t.canAppend(&c, current):
 			coming[c.Path], possible = false, append(possible, c)
 		case !c.Stale && !orphan && !c.appends() && t.holds(c.Path, &current, c.Before):
 			if current.Kind == regular {

@@ -18,7 +18,7 @@ const (
 	victimArgument = "victim"
 	crashSetup     = "mkdir -p old/sub ro; echo 1 >old/sub/f; echo 2 >edit; echo 3 >swap; echo 4 >mode; chmod 555 ro; " +
 		"mkdir from; seq 9000 >from/large; echo 8 >from/small; echo a long line >short; ln short twin; echo 9 >log"
-	crashScript    = `rm -r old swap; ln -s edit old; mkdir swap; echo 5 >swap/f; echo 6 >>edit; chmod 600 mode
+	crashScript = `rm -r old swap; ln -s edit old; mkdir swap; echo 5 >swap/f; echo 6 >>edit; chmod 600 mode
 		chmod u+w ro; echo 7 >ro/z; chmod u-w ro; mv from to; echo 10 >short; mv log log.1; echo 11 >log`
 )
 

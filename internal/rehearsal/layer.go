@@ -120,7 +120,7 @@ func (l *Layer) measure(scan func(*scanner) error) (Report, error) {
 	if err := scan(s); err != nil {
 		return Report{}, fmt.Errorf("measure the changes: %w", err)
 	}
-	set := &changeSet{Workspace: l.origin.Workspace, Session: sessionKey(l.origin.Session), Changes: s.changes}
+	set := &changeSet{Workspace: l.origin.Workspace, Session: sessionKey(l.origin.Session), Changes: s.changes, Locks: s.lockedFiles()}
 	set.Protected = l.origin.firstProtected(set.Changes)
 	newJudge(s, set).classify()
 	l.set, l.report = set, newReport(s, set)

@@ -39,3 +39,18 @@ func releaseLease(file *os.File) {
 	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	file.Close()
 }
+
+// takeLock reports false if another process holds an exclusive lock on a file, by flock or by fcntl.
+func takeLock(file *os.File) bool {
+	// A file that is open for reading can take only this kind of range lock, which keeps writers out.
+	rangeErr := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK})
+	if errors.Is(rangeErr, unix.EAGAIN) {
+		return false
+	}
+	return !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+func releaseLock(file *os.File) {
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN) // Closing does it too, unless a starting child has a copy.
+	file.Close()
+}

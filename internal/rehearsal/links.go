@@ -23,22 +23,32 @@ func inodeHash(inode uint64) string { return inodePrefix + strconv.FormatUint(in
 
 func (s state) isKnownByInode() bool { return strings.HasPrefix(s.Hash, inodePrefix) }
 
+// largestHashed is the size up to which a moved file is read all the same, so that it is known by its content.
+const largestHashed = megabyte
+
 // followPlaceholder gives a change the content of the real file that its placeholder stands for.
 func (s *scanner) followPlaceholder(c *change, mark layermark.Mark) error {
 	real, err := s.lower.stat(mark.Path)
 	if err != nil {
 		return err
 	}
-	if real.Kind != regular || real.Stamp.Inode != mark.Inode || real.Size != mark.Size || real.Modified != mark.Modified {
-		c.Stale = true
+	isSame := real.Kind == regular && real.Stamp.Inode == mark.Inode
+	c.Stale = c.Stale || !isSame
+	if c.After.Modified == mark.Modified {
+		c.After.Modified = real.Modified
 	}
-	head, _ := s.lower.read(mark.Path, binaryHead)
-	c.After.Hash, c.After.Binary = inodeHash(mark.Inode), looksBinary(head)
+	c.After.Size, c.After.Sparse = real.Size, real.Sparse
+	if real.Size > largestHashed || !isSame || mark.Path == c.Path || s.lower.hash(mark.Path, &real) != nil {
+		head, _ := s.lower.read(mark.Path, binaryHead)
+		real.Hash, real.Binary = inodeHash(mark.Inode), looksBinary(head)
+	}
+	c.After.Hash, c.After.Binary = real.Hash, real.Binary
 	if mark.Path == c.Path {
-		c.Before.Hash, c.Before.Binary = c.After.Hash, c.After.Binary
+		c.Before.Hash, c.Before.Binary = real.Hash, real.Binary
 		return nil
 	}
 	c.LinkTo = mark.Path
+	s.moved[c.Path] = real
 	s.upper.redirect(c.Path, s.lower, mark.Path)
 	return nil
 }
@@ -48,24 +58,33 @@ func (s *scanner) tieLinks() {
 	byPath := indexByPath(s.changes)
 	for i := range s.changes {
 		c := &s.changes[i]
-		if !c.writes() || c.After.Kind != regular {
+		if c.LinkTo != "" {
+			s.tieMove(byPath[c.LinkTo], c)
 			continue
 		}
-		if kept := s.unchanged[c.After.Group]; kept != "" && s.layer.origin.protection(kept) == tool.Unprotected {
+		kept := s.unchanged[c.After.Group]
+		if c.writes() && kept != "" && s.layer.origin.protection(kept) == tool.Unprotected {
 			c.LinkTo = kept
-			continue
 		}
-		if c.LinkTo == "" {
-			continue
-		}
-		source := byPath[c.LinkTo]
-		if source == nil || source.keepsContent() {
-			// The command moved the file, and then made a copy of it under the old name.
-			s.needRealFiles = append(s.needRealFiles, c.Path)
-			continue
-		}
-		source.Before.Hash, source.MovedTo = c.After.Hash, c.Path
 	}
+}
+
+func (s *scanner) tieMove(source, target *change) {
+	real := s.moved[target.Path]
+	if source == nil {
+		// The command moved the file, and then put an exact copy under the old name.
+		s.needRealFiles = append(s.needRealFiles, target.Path)
+		return
+	}
+	// Equal contents must not hide that another file takes either name.
+	if real.Hash == source.After.Hash || target.Before.Hash == real.Hash {
+		real.Hash = inodeHash(real.Stamp.Inode)
+	}
+	source.Before, source.MovedTo, target.After.Hash = real, target.Path, real.Hash
+	// A file that takes another's place, or a name that programs obey, was judged by its content.
+	obeyed := isAutoloaded(target.Path) || s.layer.origin.protection(target.Path) != tool.Unprotected
+	source.Follows = target.Before.Kind == absent && !obeyed
+	source.Stale = source.Stale && !source.Follows
 }
 
 // tieRename makes a rename that was recognised by content move the real file.

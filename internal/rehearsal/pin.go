@@ -44,7 +44,7 @@ func (x *transaction) pinSources() error {
 		err := failures[c.LinkTo]
 		switch {
 		case err == nil:
-			if !x.tree.hasContent(x.scratchName(pin, c.LinkTo), c.After) {
+			if !x.isPinned(c) {
 				return &ConflictError{Paths: []string{c.LinkTo}}
 			}
 		case os.IsNotExist(err):
@@ -52,14 +52,25 @@ func (x *transaction) pinSources() error {
 		case c.After.isKnownByInode() || x.set.Undoes:
 			return fmt.Errorf("move %s: %w", c.LinkTo, err)
 		default:
-			// This file system has no hard links, and the layer has a copy.
+			// This file system has no hard links, so the file is copied.
+			c.CopyOf = c.LinkTo
 			if source := x.byPath[c.LinkTo]; source != nil {
-				source.MovedTo = ""
+				source.MovedTo, source.Follows = "", false
 			}
 			c.LinkTo = ""
 		}
 	}
 	return nil
+}
+
+// isPinned reports whether the pin from which a change links its file is the file that was measured.
+func (x *transaction) isPinned(c *change) bool {
+	name := x.scratchName(pin, c.LinkTo)
+	if source := x.byPath[c.LinkTo]; source != nil && source.Follows {
+		pinned, err := x.tree.stat(name)
+		return err == nil && pinned.Stamp.Inode == source.Before.Stamp.Inode
+	}
+	return x.tree.hasContent(name, c.After)
 }
 
 // hasContent reports whether a file is as wanted, but for its mode and time.

@@ -31,6 +31,8 @@ type scanner struct {
 	// unchanged maps the Group of a file that got another name, and no other change, to its old name.
 	unchanged map[uint64]string
 	snapshots map[string]snapshotPart
+	// moved holds, by its new name, the state of each real file that a placeholder stands for.
+	moved map[string]state
 	// perhapsMoved lists the directories that, by their times, someone may have renamed into place.
 	perhapsMoved []string
 }
@@ -43,6 +45,7 @@ func newScanner(layer *Layer) (*scanner, error) {
 	s := &scanner{
 		layer: layer, topMode: top.Mode() & modeBits,
 		alteredModes: map[string]bool{}, unchanged: map[uint64]string{}, snapshots: map[string]snapshotPart{},
+		moved: map[string]state{},
 	}
 	if err := os.Chmod(layer.Upper, s.topMode|ownerAccess); err != nil {
 		return nil, err
@@ -82,9 +85,9 @@ func (s *scanner) scanLayer() error {
 	if err := s.descend(c, scope{}); err != nil {
 		return err
 	}
-	s.markMovedDirs()
 	s.settleDatabases()
 	s.tieLinks()
+	s.markMovedDirs()
 	s.shareEdits()
 	if err := s.settleBlanks(); err != nil {
 		return err
@@ -127,7 +130,7 @@ func (s *scanner) visit(name string, above scope) (err error) {
 		s.unchanged[c.After.Group] = name
 	}
 	_, inSnapshot := s.snapshots[name]
-	if !c.onlyTouches() || inSnapshot || c.After.Kind == regular && c.Before.Modified != c.After.Modified {
+	if !c.onlyTouches() || inSnapshot || c.LinkTo != "" || c.After.Kind == regular && c.Before.Modified != c.After.Modified {
 		s.changes = append(s.changes, c)
 	}
 	return nil

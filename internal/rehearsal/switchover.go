@@ -272,6 +272,9 @@ func (x *transaction) closeDir(c *change, current state) error {
 		if who := c.After.Owner; who.Known && who != current.Owner {
 			_ = dir.Lchown(base, who.UID, who.GID) // Only root can.
 		}
+		if c.gains() {
+			_ = setModified(dir, base, c.After) // Another user may have made the directory meanwhile.
+		}
 		if current.Mode == c.After.Mode {
 			return nil
 		}

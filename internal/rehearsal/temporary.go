@@ -57,8 +57,8 @@ func (x *transaction) writeTemporaries(content source, later *flush) error {
 		case c.LinkTo != "":
 			err = x.tree.link(x.linkSource(c), name)
 		case firstOfGroup[twins] != "" && x.tree.link(firstOfGroup[twins], name) == nil:
-		case c.Shortens:
-			err = x.writeShortened(c, name)
+		case c.CopyOf != "":
+			err = x.writeCopy(c, name)
 		default:
 			err = x.tree.at(name, func(dir *os.Root, base string) error { return writeTemporary(dir, base, c, content) })
 		}
@@ -83,8 +83,8 @@ func (x *transaction) writeTemporaries(content source, later *flush) error {
 	return x.tree.flushLater(later, written)
 }
 
-func (x *transaction) writeShortened(c *change, name string) error {
-	file, err := x.tree.open(c.Path)
+func (x *transaction) writeCopy(c *change, name string) error {
+	file, err := x.tree.open(c.CopyOf)
 	if err != nil {
 		return conflictIfMissing(c, err)
 	}
@@ -115,7 +115,14 @@ func writeTemporary(dir *os.Root, name string, c *change, content source) error 
 	if c.appends() {
 		size, wanted = c.Added.Size, c.Added.Hash
 	}
-	hash, err := copyHashed(file, io.LimitReader(from, size))
+	var to io.Writer = file
+	if c.After.Sparse {
+		to = sparseWriter{file}
+	}
+	hash, err := copyHashed(to, io.LimitReader(from, size))
+	if err == nil && c.After.Sparse {
+		err = file.Truncate(size)
+	}
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,11 @@ func (m *Manager) transact(id string, set changeSet, content source) ([]change, 
 		return nil, err
 	}
 	defer x.tree.close()
+	releaseLocks, err := x.tree.takeLocks(&set)
+	defer releaseLocks()
+	if err != nil {
+		return nil, err
+	}
 	if set.Undoes {
 		x.tree.shortenAppended(set.Changes)
 	}

@@ -126,7 +126,8 @@ func stateOf(info fs.FileInfo) state {
 	s.Stamp, s.Owner = identify(info)
 	switch info.Mode().Type() {
 	case 0:
-		s.Kind, s.Size, s.Links = regular, info.Size(), hostfile.Identify(info).Links
+		file := hostfile.Identify(info)
+		s.Kind, s.Size, s.Links, s.Sparse = regular, info.Size(), file.Links, file.DiskBytes < info.Size()/2
 		if s.Links > 1 {
 			s.Group = s.Stamp.Inode
 		}

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -109,7 +108,7 @@ func (b *box) fillEnvironment(p *plan) error {
 		return nil
 	}
 	for _, inside := range sessionDirs[1:] {
-		dir := filepath.Join(b.sessionDir(job.Session), strings.ReplaceAll(inside[1:], "/", "-"))
+		dir := b.sessionTemporary(job.Session, inside)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}

@@ -14,8 +14,8 @@ import (
 // Programs reach for many things by habit, and do the same work without them.
 // The agent is not told of these.
 
-// searchers pass over a secret, or only compare it with what they know.
-var searchers = []string{"grep", "rg", "ag", "git", "git-lfs", "find", "fd", "wc", "file", "du", "ls", "mv", "rm"}
+// searchers pass over a secret that they come across, or only compare it with what they know.
+var searchers = []string{"grep", "rg", "ag", "git", "git-lfs", "find", "fd", "wc", "file", "du", "ls", "rm"}
 
 // habitualInHome are read, or tried, at the start of common programs.
 const habitualInHome = `

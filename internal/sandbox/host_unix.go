@@ -2,7 +2,11 @@
 
 package sandbox
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 func mayRead(path string) bool { return unix.Access(path, unix.R_OK) == nil }
 
@@ -14,4 +18,9 @@ func diskRoom(dir string) (free, total int64, err error) {
 	err = unix.Statfs(dir, &stat)
 	block := int64(stat.Bsize) //nolint:unconvert // It is narrower on other systems.
 	return int64(stat.Bavail) * block, int64(stat.Blocks) * block, err
+}
+
+// linkInto gives a file another name in an open directory.
+func linkInto(file string, dir *os.File, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, file, int(dir.Fd()), name, 0)
 }

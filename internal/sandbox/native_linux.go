@@ -246,7 +246,7 @@ func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (re
 			n.lastHome.Store(p.home)
 		}
 		command := p.command()
-		command.Monitor = p.monitorPlan()
+		command.Monitor = n.monitorPlan(p)
 		command.IsSecret = func(path string) bool { return n.isSecretNow(p.job, path) }
 		command.Mounts = inOrder(s.deferred, p.mounts, home, hiding)
 		if report, err = s.process.Run(ctx, command, stdout, stderr); !errors.Is(err, helper.ErrGone) {

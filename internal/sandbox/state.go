@@ -26,7 +26,12 @@ func (b *box) state(parts ...string) string {
 
 func (b *box) sessionDir(session string) string { return b.state("sessions", digest(session)) }
 
-func (b *box) sessionTmp(session string) string { return filepath.Join(b.sessionDir(session), "tmp") }
+func (b *box) sessionTmp(session string) string { return b.sessionTemporary(session, "/tmp") }
+
+// sessionTemporary is the real directory behind one of sessionDirs.
+func (b *box) sessionTemporary(session, inside string) string {
+	return filepath.Join(b.sessionDir(session), strings.ReplaceAll(inside[1:], "/", "-"))
+}
 
 // cacheDir is private to a workspace and its lanes, since a build cache holds
 // what it was built from.
@@ -56,7 +61,9 @@ func (b *box) prune() {
 		_ = os.Remove(file)
 	}
 	const age = 10 * 24 * time.Hour
-	witnesses := map[string]string{"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": "", "cache-drafts": ""}
+	witnesses := map[string]string{
+		"sessions": "tmp", "blanks": "", "stand-ins": "", "git": "", "sweeps": "", "cache-drafts": "", "rescued": "",
+	}
 	for dir, witness := range witnesses {
 		entries, _ := os.ReadDir(b.state(dir))
 		for _, entry := range entries {

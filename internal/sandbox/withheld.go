@@ -18,13 +18,16 @@ import (
 const maxWithheld = 20
 
 // monitorPlan returns nil for a command that provably only reads: the firewall has seen all its paths.
-func (p *plan) monitorPlan() *monitor.Plan {
+func (b *box) monitorPlan(p *plan) *monitor.Plan {
 	if p.job.ReadOnly {
 		return nil
 	}
 	watched := &monitor.Plan{Trees: p.job.trees(), Offline: !p.job.Network}
 	if p.job.Layer != nil {
 		watched.Upper = p.job.Layer.Upper
+	}
+	if p.job.Layer != nil && p.job.Layer.ID != "" {
+		watched.Rescue = b.rescuePlan(p.job)
 	}
 	for _, entry := range p.protected {
 		if entry.Protection == tool.Secret {
@@ -83,7 +86,9 @@ func (b *box) judgeReach(p *plan, reach monitor.Reach, listening []int) tool.Wit
 func judgeSecret(reach monitor.Reach) tool.WithheldKind {
 	info, err := os.Stat(reach.Subject)
 	switch {
-	case err != nil && reach.Program == "", err == nil && info.Size() == 0, slices.Contains(searchers, reach.Program):
+	case err != nil && reach.Program == "", err == nil && info.Size() == 0:
+		return ""
+	case slices.Contains(searchers, reach.Program) && (!reach.Named || reach.Program == "git"):
 		return ""
 	case reach.Program == "cp":
 		return tool.WithheldSecretCopy

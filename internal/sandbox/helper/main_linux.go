@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 
@@ -41,6 +42,7 @@ type supervisor struct {
 	send       *gob.Encoder
 	receive    *gob.Decoder
 	answers    chan answer
+	listeners  chan int
 	// resolver is nil with the host's network, and monitor for a command that needs none.
 	resolver *monitor.Resolver
 	monitor  *monitor.Monitor
@@ -48,9 +50,7 @@ type supervisor struct {
 
 type spawned struct {
 	pid int
-	// listener belongs to the filter of a monitored command.
-	listener int
-	err      error
+	err error
 }
 
 func serve() error {
@@ -67,7 +67,8 @@ func serve() error {
 	control := os.NewFile(controlFD, "control")
 	send, receive := gob.NewEncoder(control), gob.NewDecoder(control)
 	s := &supervisor{
-		toSpawner: make(chan Command), fromSpawner: make(chan spawned), send: send, receive: receive, answers: make(chan answer, 1),
+		toSpawner: make(chan Command), fromSpawner: make(chan spawned), send: send, receive: receive,
+		answers: make(chan answer, 1), listeners: make(chan int),
 	}
 	if err := errors.Join(receive.Decode(&s.setup), receive.Decode(new(Command))); err != nil {
 		return err
@@ -164,16 +165,20 @@ func (s *supervisor) setLimits() error {
 func (s *supervisor) spawner() {
 	runtime.LockOSThread()
 	s.fromSpawner <- spawned{err: restrictThread(s.setup)}
-	s.fromSpawner <- fork(<-s.toSpawner)
+	s.fromSpawner <- s.fork(<-s.toSpawner)
 	// A child that asked for a parent-death signal gets it when this thread ends.
 	select {}
 }
 
-func fork(command Command) (child spawned) {
-	if command.Monitor != nil {
-		if child.listener, child.err = installListener(); child.err != nil {
-			return child
+func (s *supervisor) fork(command Command) (child spawned) {
+	const usualGCPercent = 100
+	defer func() { go debug.SetGCPercent(usualGCPercent) }()
+	if s.monitor != nil {
+		listener, err := installListener()
+		if err != nil {
+			return spawned{err: err}
 		}
+		s.listeners <- listener
 	}
 	child.pid, child.err = syscall.ForkExec(command.Argv[0], command.Argv, &syscall.ProcAttr{
 		Dir: command.Dir, Env: command.Env, Files: []uintptr{0, stdoutFD, stderrFD},
@@ -200,15 +205,15 @@ func (s *supervisor) start(command Command) (pid int, err error) {
 			return 0, err
 		}
 	}
+	if s.monitor != nil {
+		go s.monitor.Serve(s.listeners)
+	}
 	s.toSpawner <- command
 	child := <-s.fromSpawner
 	if child.err != nil {
 		return 0, child.err
 	}
 	s.handOverFileLimit(child.pid)
-	if s.monitor != nil {
-		go s.monitor.Serve(child.listener)
-	}
 	return child.pid, nil
 }
 

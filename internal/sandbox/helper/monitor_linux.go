@@ -11,9 +11,14 @@ import (
 
 // installListener makes the calls that the monitor handles wait for it, and returns the descriptor that receives them.
 func installListener() (int, error) {
-	p := program{load(offsetNumber)}
+	p, notify := program{load(offsetNumber)}, verdict(unix.SECCOMP_RET_USER_NOTIF)
 	for _, call := range monitor.Calls() {
-		p = append(p, unless(unix.BPF_JEQ, uint32(call), 1), verdict(unix.SECCOMP_RET_USER_NOTIF))
+		if call.Only.Values == nil {
+			p = append(p, unless(unix.BPF_JEQ, call.Number, 1), notify)
+		}
+		for _, value := range call.Only.Values {
+			p.decideIf(notify, call.Number, call.Only.Argument, unix.BPF_JEQ, value)
+		}
 	}
 	p = append(p, verdict(unix.SECCOMP_RET_ALLOW))
 	// From Linux 5.19, a signal cannot interrupt a call that the monitor has taken up.

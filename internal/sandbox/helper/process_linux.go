@@ -69,7 +69,8 @@ func Start(setup Setup) (*Process, error) {
 func spawn(setup Setup) (p *Process, err error) {
 	p = &Process{cmd: &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{programName}, Dir: "/",
-		Env: []string{"GOMAXPROCS=2"}, SysProcAttr: attributes(setup),
+		// While the spawner forks it holds a processor, and the monitor needs the other. A collection would stop both for ever.
+		Env: []string{"GOMAXPROCS=2", "GOGC=off"}, SysProcAttr: attributes(setup),
 	}}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

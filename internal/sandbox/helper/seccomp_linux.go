@@ -42,8 +42,12 @@ func (p *program) refuse(errno unix.Errno, calls ...uint32) {
 
 // refuseIf refuses call when its argument at index passes the test.
 func (p *program) refuseIf(errno unix.Errno, call, index uint32, test uint16, value uint32) {
+	p.decideIf(fail(errno), call, index, test, value)
+}
+
+func (p *program) decideIf(outcome unix.SockFilter, call, index uint32, test uint16, value uint32) {
 	*p = append(*p, unless(unix.BPF_JEQ, call, 4),
-		load(offsetArgs+8*index), unless(test, value, 1), fail(errno), load(offsetNumber))
+		load(offsetArgs+8*index), unless(test, value, 1), outcome, load(offsetNumber))
 }
 
 func installFilter(filter Filter) error {

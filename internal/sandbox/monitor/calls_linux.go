@@ -25,6 +25,10 @@ const (
 	connects
 	binds
 	locks
+	locksRange
+	handlesSignal
+	// enters is running a program, or changing directory.
+	enters
 )
 
 // operand gives the positions of a path and of the directory that it starts from.
@@ -40,29 +44,52 @@ type signature struct {
 	subject, target operand
 	// value is the position of the flags of an open, or of a new mode.
 	value int
+	// only, if set, narrows the calls that are monitored.
+	only Condition
 }
 
 var signatures = func() map[int32]signature {
 	all := map[int32]signature{
-		unix.SYS_OPENAT:    {action: opens, subject: operand{0, 1}, value: 2},
-		unix.SYS_OPENAT2:   {action: opensWithStruct, subject: operand{0, 1}, value: 2},
-		unix.SYS_TRUNCATE:  {action: truncates, subject: operand{noDir, 0}},
-		unix.SYS_MKDIRAT:   {action: creates, subject: operand{0, 1}},
-		unix.SYS_MKNODAT:   {action: creates, subject: operand{0, 1}},
-		unix.SYS_SYMLINKAT: {action: creates, subject: operand{1, 2}},
-		unix.SYS_LINKAT:    {action: creates, subject: operand{2, 3}},
-		unix.SYS_UNLINKAT:  {action: removes, subject: operand{0, 1}},
-		unix.SYS_RENAMEAT2: {action: renames, subject: operand{0, 1}, target: operand{2, 3}},
-		unix.SYS_FCHMODAT:  {action: setsMode, subject: operand{0, 1}, value: 2},
-		unix.SYS_FCHMODAT2: {action: setsMode, subject: operand{0, 1}, value: 2},
-		unix.SYS_UTIMENSAT: {action: setsTimes, subject: operand{0, 1}},
-		unix.SYS_CONNECT:   {action: connects},
-		unix.SYS_FLOCK:     {action: locks},
-		unix.SYS_BIND:      {action: binds},
+		unix.SYS_OPENAT:       {action: opens, subject: operand{0, 1}, value: 2},
+		unix.SYS_OPENAT2:      {action: opensWithStruct, subject: operand{0, 1}, value: 2},
+		unix.SYS_TRUNCATE:     {action: truncates, subject: operand{noDir, 0}},
+		unix.SYS_MKDIRAT:      {action: creates, subject: operand{0, 1}},
+		unix.SYS_MKNODAT:      {action: creates, subject: operand{0, 1}},
+		unix.SYS_SYMLINKAT:    {action: creates, subject: operand{1, 2}},
+		unix.SYS_LINKAT:       {action: creates, subject: operand{2, 3}},
+		unix.SYS_UNLINKAT:     {action: removes, subject: operand{0, 1}},
+		unix.SYS_RENAMEAT2:    {action: renames, subject: operand{0, 1}, target: operand{2, 3}},
+		unix.SYS_FCHMODAT:     {action: setsMode, subject: operand{0, 1}, value: 2},
+		unix.SYS_FCHMODAT2:    {action: setsMode, subject: operand{0, 1}, value: 2},
+		unix.SYS_UTIMENSAT:    {action: setsTimes, subject: operand{0, 1}},
+		unix.SYS_CONNECT:      {action: connects},
+		unix.SYS_FLOCK:        {action: locks},
+		unix.SYS_FCNTL:        {action: locksRange, only: Condition{Argument: 1, Values: []uint32{unix.F_SETLKW, unix.F_OFD_SETLKW}}},
+		unix.SYS_RT_SIGACTION: {action: handlesSignal, only: Condition{Argument: 0, Values: []uint32{uint32(unix.SIGCHLD)}}},
+		unix.SYS_EXECVE:       {action: enters, subject: operand{noDir, 0}},
+		unix.SYS_CHDIR:        {action: enters, subject: operand{noDir, 0}},
+		unix.SYS_BIND:         {action: binds},
 	}
 	maps.Copy(all, olderSignatures)
 	return all
 }()
 
-// Calls lists the numbers of the system calls that the command's filter must hand to the monitor.
-func Calls() []int32 { return slices.Sorted(maps.Keys(signatures)) }
+// Condition holds when an argument has one of some values. With no values it always holds.
+type Condition struct {
+	Argument uint32
+	Values   []uint32
+}
+
+// Call is a system call that the command's filter must hand to the monitor.
+type Call struct {
+	Number uint32
+	Only   Condition
+}
+
+// Calls lists them all.
+func Calls() (calls []Call) {
+	for _, number := range slices.Sorted(maps.Keys(signatures)) {
+		calls = append(calls, Call{uint32(number), signatures[number].only})
+	}
+	return calls
+}

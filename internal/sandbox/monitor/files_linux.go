@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -20,25 +21,31 @@ type files struct {
 	secrets secrets
 	// layer is nil unless the workspace is under one.
 	layer *layer
+	// rescuer is nil unless the command is rehearsed.
+	rescuer *rescuer
 	// written holds the paths that the command opened for writing, or renamed something to.
 	written map[string]bool
+	// outsideTrees tells, by a mount's id, whether it lies outside the workspace and the roots.
+	outsideTrees map[uint64]bool
 }
 
 func newFiles(plan Plan, helper Helper, record *record) (f *files, err error) {
 	f = &files{plan: plan, helper: helper, record: record, locator: locator{map[uint64]mount{}}, written: map[string]bool{}}
-	f.secrets = newSecrets()
+	f.secrets, f.outsideTrees = newSecrets(), map[uint64]bool{}
 	if plan.Upper != "" {
 		f.layer, err = openLayer(plan.Trees[0], plan.Upper, helper.FileBytes, record)
+	}
+	if err == nil && plan.Rescue.Root != "" {
+		f.rescuer, err = newRescuer(plan.Rescue)
 	}
 	return f, err
 }
 
 // opening is a request to open a file.
 type opening struct {
-	name  string
-	flags int
-	// program names the caller.
-	program func() string
+	name   string
+	flags  int
+	caller *notification
 	// give makes another file the result of the request.
 	give func(file *os.File) error
 }
@@ -57,6 +64,9 @@ func (f *files) open(o opening) reply {
 		return reply{}
 	}
 	at, found := f.locator.locate(o.name, !o.has(unix.O_NOFOLLOW) && !o.makesNew())
+	if found && f.layer.holds(&at) && f.layer.refreshIfStale(&at) {
+		at, found = f.locator.locate(at.path, followLink)
+	}
 	switch {
 	case !found || at.exists && (!at.is(unix.S_IFREG) || o.makesNew()):
 		return reply{}
@@ -81,8 +91,11 @@ func (f *files) open(o opening) reply {
 	return reply{}
 }
 
-// isPlainRead settles most requests with one system call.
+// isPlainRead settles the reading of the system's files with one system call.
 func (f *files) isPlainRead(o opening) bool {
+	if strings.HasPrefix(o.name, "/proc/") || withinAny(f.plan.Trees, o.name) {
+		return false
+	}
 	var stat unix.Statx_t
 	if err := statAt(unix.AT_FDCWD, o.name, 0, &stat); err != nil {
 		return !errors.Is(err, unix.ENOENT)
@@ -90,7 +103,14 @@ func (f *files) isPlainRead(o opening) bool {
 	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return true
 	}
-	return !f.secrets.mayInclude(&stat) && !f.layer.mayAffect(o, &stat)
+	// A link may lead from anywhere into the trees, so each mount's first file is located.
+	outside, known := f.outsideTrees[stat.Mnt_id]
+	if !known {
+		at, found := f.locator.locate(o.name, followLink)
+		outside = found && !withinAny(f.plan.Trees, at.path)
+		f.outsideTrees[stat.Mnt_id] = outside
+	}
+	return outside && !f.secrets.blanks[idOf(&stat)]
 }
 
 // missing records a path that does not exist, unless it lies where the sandbox shows the machine's own files.
@@ -133,8 +153,12 @@ func (f *files) remove(name string) {
 			return
 		}
 	}
-	if found && f.canRemove(&at) && f.layer.holds(&at) {
+	switch {
+	case !found || !f.canRemove(&at):
+	case f.layer.holds(&at):
 		f.layer.forget(&at)
+	case !f.wrote(at.path):
+		f.rescuer.keep(&at)
 	}
 }
 

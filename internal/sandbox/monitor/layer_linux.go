@@ -24,8 +24,14 @@ type layer struct {
 	split map[uint64]string
 	// databases holds the paths of the SQLite databases that were copied.
 	databases map[string]bool
-	// locks stay open until the command has ended.
-	locks           []*os.File
+	// parted holds the layer's inodes of files that were moved away from their other names.
+	parted map[uint64]bool
+	// locked and read hold the names that the command locked, and opened for reading.
+	locked, read map[string]bool
+	// refreshedFor holds the real files for whose sake the view was refreshed.
+	refreshedFor map[namedFile]bool
+	// connections stay open until the command has ended.
+	connections     []*os.File
 	hasPlaceholders bool
 }
 
@@ -33,6 +39,7 @@ func openLayer(workspace, upper string, fileBytes int64, record *record) (l *lay
 	l = &layer{
 		workspace: workspace, fileBytes: fileBytes, record: record,
 		marks: map[string]layermark.Mark{}, split: map[uint64]string{}, databases: map[string]bool{},
+		parted: map[uint64]bool{}, locked: map[string]bool{}, read: map[string]bool{}, refreshedFor: map[namedFile]bool{},
 	}
 	if l.upper, err = unix.Open(upper, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open the layer %s: %w", upper, err)
@@ -90,54 +97,75 @@ func (l *layer) mark(path string, mark layermark.Mark) error {
 	return layermark.Set(file, mark)
 }
 
-// mayAffect reports whether the reading of a regular file needs a closer look.
-func (l *layer) mayAffect(o opening, stat *unix.Statx_t) bool {
-	return l != nil && (l.hasPlaceholders && stat.Size >= smallestPlaceholder || l.split[stat.Ino] != "" || mayBeSQLite(o))
-}
-
 func (l *layer) open(at *place, o opening) reply {
 	name := l.relative(at.path)
+	if o.reads() {
+		l.read[name] = true
+	}
 	switch {
 	case !at.exists:
 		l.noteCreation(at, o)
 		return reply{}
 	case l.hasCopy(at.path):
-		if o.writes() && !onlyAppends(o) {
-			l.noteEdit(at)
-		}
-		return l.openCopy(at, o)
-	case l.split[at.stat.Ino] != "":
+		return l.reopen(at, o)
+	case l.split[at.stat.Ino] != "" && l.split[at.stat.Ino] != name:
 		// The layer parted this name from the one that was written.
 		l.record.add(NeedsRealFiles, at.path)
 	case l.openDatabase(at, o) || !o.writes():
-	case isTouch(o) && l.makePlaceholder(at):
+	case isTouch(o) && l.spareCopy(at):
 		// touch then sets the times by name, which copies nothing.
 		return reply{errno: unix.EBUSY}
 	case l.fileBytes > 0 && int64(at.stat.Size) > l.fileBytes && !o.has(unix.O_TRUNC):
 		l.record.add(FileSize, at.path)
 		return reply{errno: unix.EFBIG}
-	case onlyAppends(o) && at.stat.Nlink == 1:
+	case (onlyAppends(o) || isTouch(o)) && at.stat.Nlink == 1:
 		l.noteAppend(at)
 	default:
-		l.marks[at.path] = layermark.Mark{Kind: layermark.Edited, Path: name, Inode: at.stat.Ino}
-		if at.stat.Nlink > 1 {
-			l.split[at.stat.Ino] = name
-		}
+		l.noteInPlace(at)
+		l.noteSplit(at.path)
 	}
 	return reply{}
+}
+
+// noteInPlace notes that the layer's file at a place is a copy of the real one, and no replacement.
+func (l *layer) noteInPlace(at *place) {
+	l.marks[at.path] = layermark.Mark{Kind: layermark.Edited, Path: l.relative(at.path), Inode: at.stat.Ino}
+}
+
+// noteSplit notes that a copy is being written, so that any other name of the real file now shows old content.
+func (l *layer) noteSplit(path string) {
+	if mark := l.marks[path]; mark.Inode != 0 {
+		l.split[mark.Inode] = mark.Path
+	}
+}
+
+// reopen handles the opening of a file that is in the layer already.
+func (l *layer) reopen(at *place, o opening) reply {
+	r := l.openCopy(at, o)
+	if !o.writes() || r.errno != 0 {
+		return r
+	}
+	if !onlyAppends(o) {
+		l.noteEdit(at)
+	}
+	l.noteSplit(at.path)
+	if l.parted[at.stat.Ino] && l.marks[at.path].Inode == 0 {
+		l.record.add(NeedsRealFiles, at.path)
+	}
+	return r
 }
 
 func onlyAppends(o opening) bool { return o.has(unix.O_APPEND) && !o.has(unix.O_TRUNC) }
 
 // isTouch recognises touch, which opens a file for writing only to set its times.
 func isTouch(o opening) bool {
-	return o.has(unix.O_WRONLY|unix.O_CREAT|unix.O_NONBLOCK|unix.O_NOCTTY) && o.program() == "touch"
+	return o.has(unix.O_WRONLY|unix.O_CREAT|unix.O_NONBLOCK|unix.O_NOCTTY) && o.caller.program() == "touch"
 }
 
 func (l *layer) noteCreation(at *place, o opening) {
 	delete(l.marks, at.path)
 	// The layer has an entry for a file that the command removed first.
-	if onlyAppends(o) && !o.makesNew() && !l.hasCopy(at.path) {
+	if (onlyAppends(o) || isTouch(o)) && !o.makesNew() && !l.hasCopy(at.path) {
 		l.marks[at.path] = layermark.Mark{Kind: layermark.Appended, Path: l.relative(at.path)}
 	}
 }
@@ -150,7 +178,9 @@ func (l *layer) noteAppend(at *place) {
 	}
 	defer file.Close()
 	if copied, err := file.Stat(); err == nil {
-		l.marks[at.path] = layermark.Mark{Kind: layermark.Appended, Path: l.relative(at.path), Inode: at.stat.Ino, Size: copied.Size()}
+		l.marks[at.path] = layermark.Mark{
+			Kind: layermark.Appended, Path: l.relative(at.path), Inode: at.stat.Ino, Size: copied.Size(), Modified: copied.ModTime().UnixNano(),
+		}
 	}
 }
 
@@ -176,7 +206,12 @@ func (l *layer) rename(from, to *place) {
 }
 
 func (l *layer) finish() {
+	l.markLocks()
 	for path, mark := range l.marks {
+		// Under a lock, what is appended may follow from what was read, and must not land after others' lines.
+		if mark.Kind == layermark.Appended && len(l.locked) > 0 && l.read[mark.Path] {
+			mark.Kind = layermark.Edited
+		}
 		if current, err := l.markOf(path); err == nil && current.Kind == 0 {
 			_ = l.mark(path, mark) // Without it, the file counts as replaced.
 		}

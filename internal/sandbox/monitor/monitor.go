@@ -17,6 +17,17 @@ type Plan struct {
 	Secrets []string
 	// Offline is set when the command has no network.
 	Offline bool
+	// Rescue, if its Root is set, keeps the temporary files that the command removes.
+	Rescue Rescue
+}
+
+// Rescue says where removed temporary files go. Its directories are relative to Root.
+type Rescue struct {
+	Root string
+	// Temporary maps each directory for temporary files, as the command sees it, to the real one.
+	Temporary map[string]string
+	// Kept takes a link to each file, under its real name.
+	Kept string
 }
 
 // Kind says what a command reached for.
@@ -49,4 +60,6 @@ type Reach struct {
 	Subject string
 	// Program is the name of the program that opened a Secret.
 	Program string
+	// Named is set when that program had the Secret among its arguments.
+	Named bool
 }

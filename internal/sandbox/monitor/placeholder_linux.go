@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -13,20 +14,30 @@ import (
 )
 
 // An overlay copies a whole file before it renames it, or changes its mode or
-// times. So a large file is first replaced by a placeholder: a file of the same
-// size with no data, which is filled only if the command opens it.
+// times. So the file is first replaced by a placeholder: a file of the same size
+// with no data, which is filled only if the command opens it. It also tells
+// exactly which real file went where.
 const (
-	// smallestPlaceholder is the size below which a copy is as cheap.
-	smallestPlaceholder = 16 << 10
+	// largestCheapCopy is the size up to which a change of mode or time needs no placeholder.
+	largestCheapCopy = 16 << 10
 	// largestFillForReading is the size above which a reader gets the workspace's own file.
 	largestFillForReading = 64 << 20
 )
+
+// comparesInodes are the programs that refuse a file whose inode is not the one that its name had.
+var comparesInodes = []string{"cp", "mv", "install", "tar", "rsync"}
+
+// spareCopy reports whether it has replaced a large file, whose mode or times are to change, by a placeholder.
+func (l *layer) spareCopy(at *place) bool {
+	l.noteInPlace(at)
+	return at.stat.Size > largestCheapCopy && l.makePlaceholder(at)
+}
 
 // makePlaceholder reports whether it has replaced a file of the workspace.
 func (l *layer) makePlaceholder(at *place) bool {
 	// Running a program opens it in a way that the monitor does not see.
 	executable := at.stat.Mode&0o111 != 0
-	if at.stat.Size < smallestPlaceholder || executable && isProgram(at.path) || l.hasCopy(at.path) {
+	if executable && isProgram(at.path) || l.hasCopy(at.path) {
 		return false
 	}
 	real, stat, err := l.openReal(l.relative(at.path), at.stat.Ino)
@@ -104,8 +115,10 @@ func setModified(file *os.File, modified int64) error {
 
 func (l *layer) setMetadata(at *place, makesExecutable bool) reply {
 	if !l.hasCopy(at.path) {
-		if !makesExecutable || !isProgram(at.path) {
-			l.makePlaceholder(at)
+		if makesExecutable && isProgram(at.path) {
+			l.noteInPlace(at)
+		} else {
+			l.spareCopy(at)
 		}
 		return reply{}
 	}
@@ -118,14 +131,14 @@ func (l *layer) setMetadata(at *place, makesExecutable bool) reply {
 
 // openCopy sees to it that a file of the layer has its data when the command gets it.
 func (l *layer) openCopy(at *place, o opening) reply {
-	if !l.hasPlaceholders || at.stat.Size < smallestPlaceholder {
+	if !l.hasPlaceholders {
 		return reply{}
 	}
 	mark, err := l.markOf(at.path)
 	if err == nil && mark.Kind != layermark.Placeholder {
 		return reply{}
 	}
-	if err == nil && o.writes() && o.program != nil && isTouch(o) {
+	if err == nil && o.writes() && o.caller != nil && isTouch(o) {
 		return reply{errno: unix.EBUSY}
 	}
 	var answered bool
@@ -149,7 +162,7 @@ func (l *layer) provideData(at *place, mark layermark.Mark, o opening) (answered
 	if int64(stat.Size) < mark.Size {
 		return false, unix.ESTALE
 	}
-	if !o.writes() && mark.Size > largestFillForReading && o.give(real) == nil {
+	if !o.writes() && mark.Size > largestFillForReading && !slices.Contains(comparesInodes, o.caller.program()) && o.give(real) == nil {
 		return true, nil
 	}
 	placeholder, err := openExactly(l.upper, l.relative(at.path), unix.O_WRONLY)
@@ -157,17 +170,18 @@ func (l *layer) provideData(at *place, mark layermark.Mark, o opening) (answered
 		return false, err
 	}
 	defer placeholder.Close()
-	const ownerWrite = 0o200
-	if !o.has(unix.O_TRUNC) || at.stat.Mode&ownerWrite == 0 {
-		if l.fileBytes > 0 && mark.Size > l.fileBytes {
-			return false, unix.EFBIG
-		}
-		if _, err := io.CopyN(placeholder, real, mark.Size); err != nil {
-			return false, err
-		}
-		if err := setModified(placeholder, nanoseconds(at.stat.Mtime)); err != nil {
-			return false, err
-		}
+	// Even an open that empties the file may yet fail, and leave it as it is.
+	if l.fileBytes > 0 && mark.Size > l.fileBytes {
+		return false, unix.EFBIG
+	}
+	if _, err := io.CopyN(placeholder, real, mark.Size); err != nil {
+		return false, err
+	}
+	if err := setModified(placeholder, nanoseconds(at.stat.Mtime)); err != nil {
+		return false, err
+	}
+	if stat.Nlink > 1 {
+		l.parted[at.stat.Ino] = true
 	}
 	return false, layermark.Remove(placeholder)
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,8 @@ type secrets struct {
 	began int64
 	// judged remembers what the daemon said of new files.
 	judged map[string]bool
+	// recent remembers which directories may have come since then.
+	recent map[namedFile]bool
 }
 
 func newSecrets() secrets {
@@ -24,11 +27,32 @@ func newSecrets() secrets {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
 	const planningTime = 1e9
-	return secrets{blanks: map[fileID]bool{}, began: now.Nano() - planningTime, judged: map[string]bool{}}
+	return secrets{blanks: map[fileID]bool{}, began: now.Nano() - planningTime, judged: map[string]bool{}, recent: map[namedFile]bool{}}
 }
 
-func (s *secrets) mayInclude(stat *unix.Statx_t) bool {
-	return s.blanks[idOf(stat)] || nanoseconds(stat.Ctime) >= s.began && stat.Size > 0
+// namedFile changes when another file takes the name.
+type namedFile struct {
+	path string
+	id   fileID
+}
+
+// isRecentDir reports whether a directory, or one above it, may have been moved
+// into the trees since the command began. The files in it keep their old times.
+func (f *files) isRecentDir(dir string) bool {
+	if slices.Contains(f.plan.Trees, dir) {
+		return false
+	}
+	var stat unix.Statx_t
+	if statAt(unix.AT_FDCWD, dir, unix.AT_SYMLINK_NOFOLLOW, &stat) != nil {
+		return true
+	}
+	key := namedFile{dir, idOf(&stat)}
+	recent, known := f.secrets.recent[key]
+	if !known {
+		recent = nanoseconds(stat.Ctime) >= f.secrets.began || f.isRecentDir(path.Dir(dir))
+		f.secrets.recent[key] = recent
+	}
+	return recent
 }
 
 func (f *files) findBlanks() {
@@ -46,8 +70,8 @@ func (f *files) readSecret(at *place, o opening) reply {
 	if !isBlank && !f.isUncoveredSecret(at) {
 		return reply{}
 	}
-	program := o.program()
-	f.record.addReach(Reach{Kind: Secret, Subject: at.path, Program: program})
+	program := o.caller.program()
+	f.record.addReach(Reach{Kind: Secret, Subject: at.path, Program: program, Named: o.caller.names(at.path)})
 	if isBlank && !slices.Contains(archivers, program) {
 		return reply{}
 	}
@@ -56,10 +80,13 @@ func (f *files) readSecret(at *place, o opening) reply {
 
 // isUncoveredSecret reports whether someone has put a secret at a place since the command began.
 func (f *files) isUncoveredSecret(at *place) bool {
-	if !f.secrets.mayInclude(&at.stat) || !withinAny(f.plan.Trees, at.path) || f.wrote(at.path) {
+	if at.stat.Size == 0 || !withinAny(f.plan.Trees, at.path) {
 		return false
 	}
-	if f.layer.holds(at) && f.layer.hasCopy(at.path) {
+	if nanoseconds(at.stat.Ctime) < f.secrets.began && !f.isRecentDir(path.Dir(at.path)) {
+		return false
+	}
+	if f.wrote(at.path) || f.layer.holds(at) && f.layer.hasCopy(at.path) {
 		return false
 	}
 	secret, known := f.secrets.judged[at.path]

@@ -43,16 +43,19 @@ func New(plan Plan, helper Helper) (*Monitor, error) {
 }
 
 // Serve handles the command's system calls for as long as this process lives.
-// Call it once the sandbox's files are in view, with the listener of a seccomp
-// filter that holds back Calls.
-func (m *Monitor) Serve(filter int) {
-	m.listener = listener(filter)
+// Call it once the sandbox's files are in view, and send it the listener of a
+// seccomp filter that holds back Calls.
+func (m *Monitor) Serve(filter <-chan int) {
 	// A thread of its own is woken directly, with no turn through the scheduler.
 	runtime.LockOSThread()
-	m.listener.wakeOnSameProcessor()
 	m.mu.Lock()
 	m.files.findBlanks()
+	m.listener = listener(<-filter)
 	m.mu.Unlock()
+	m.listener.wakeOnSameProcessor()
+	if m.files.layer != nil {
+		go m.files.layer.keepFresh()
+	}
 	var call notification
 	for m.listener.receive(&call) == nil {
 		m.mu.Lock()
@@ -83,6 +86,11 @@ func (m *Monitor) handle(call *notification) reply {
 		return reply{}
 	case locks:
 		return m.flock(*call)
+	case locksRange:
+		return m.lockRange(*call)
+	case handlesSignal:
+		restartAfterChildSignal(call)
+		return reply{}
 	case binds:
 		m.network.bind(call)
 		return reply{}
@@ -102,6 +110,8 @@ func (m *Monitor) handle(call *notification) reply {
 		return m.open(call, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC)
 	case truncates:
 		return m.open(call, name, unix.O_WRONLY)
+	case enters:
+		m.files.enter(name)
 	case creates:
 		m.files.create(name)
 	case removes:
@@ -126,8 +136,11 @@ func (m *Monitor) path(call *notification, at operand) string {
 }
 
 func (m *Monitor) open(call *notification, name string, flags int) reply {
+	if name == loaderCache {
+		m.files.checkOperands(call)
+	}
 	return m.files.open(opening{
-		name: name, flags: flags, program: call.program,
+		name: name, flags: flags, caller: call,
 		give: func(file *os.File) error { return m.listener.sendFile(call, file.Fd(), flags) },
 	})
 }

@@ -153,7 +153,7 @@ func (l *layer) stayConnected(database string) error {
 	if err != nil {
 		return err
 	}
-	l.locks = append(l.locks, file)
+	l.connections = append(l.connections, file)
 	return sharedLock.set(file, unix.F_RDLCK)
 }
 
