@@ -83,8 +83,8 @@ func (s *scanner) tieMove(source, target *change) {
 	source.Before, source.MovedTo, target.After.Hash = real, target.Path, real.Hash
 	// A file that takes another's place, or a name that programs obey, was judged by its content.
 	obeyed := isAutoloaded(target.Path) || s.layer.origin.protection(target.Path) != tool.Unprotected
-	source.Follows = target.Before.Kind == absent && !obeyed
-	source.Stale = source.Stale && !source.Follows
+	source.Follows = target.Before.Kind == absent && !obeyed && !target.Stale
+	source.Stale = target.Stale || source.Stale && !source.Follows
 }
 
 // tieRename makes a rename that was recognised by content move the real file.
