@@ -172,3 +172,11 @@ func TestATemporaryFileSurvivesAMoveThatIsRefused(t *testing.T) {
 	bot.Approve(client.Bash("mv /tmp/drafts drafts"), testbed.Yes)
 	expectSame(t, "after a yes", bot.Read("drafts/new.txt")+bot.Run("ls /tmp/drafts").Stdout, "draft\n")
 }
+
+func TestADirectRunDoesNotEditAPackageStoreThroughAHardLink(t *testing.T) {
+	t.Parallel()
+	bot := startEditing(t, map[string]string{"../home/store/x": "stored\n"})
+	bot.MustBare("mkdir -p node_modules/dep; ln ../home/store/x node_modules/dep/index.js")
+	bot.Approve(directly("echo patched >> node_modules/dep/index.js"), testbed.Yes)
+	expectSame(t, "the package and the store", bot.Read("node_modules/dep/index.js")+bot.Read("../home/store/x"), "stored\npatched\nstored\n")
+}

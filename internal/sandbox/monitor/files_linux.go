@@ -88,6 +88,10 @@ func (f *files) open(o opening) reply {
 	if f.layer.holds(&at) {
 		return f.layer.open(&at, o)
 	}
+	if o.writes() && sharesWithStore(&at) && withinAny(f.plan.Trees, at.path) && partFromStore(&at) != nil {
+		f.record.add(Write, at.path)
+		return reply{errno: unix.EROFS}
+	}
 	return reply{}
 }
 

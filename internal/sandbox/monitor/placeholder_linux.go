@@ -45,35 +45,42 @@ func (l *layer) makePlaceholder(at *place) bool {
 		return false
 	}
 	defer real.Close()
-	dir, err := openExactly(unix.AT_FDCWD, path.Dir(at.path), unix.O_PATH|unix.O_DIRECTORY)
+	l.hasPlaceholders = true
+	mark := layermark.Mark{
+		Kind: layermark.Placeholder, Path: l.relative(at.path), Inode: stat.Ino, Size: int64(stat.Size), Modified: nanoseconds(stat.Mtime),
+	}
+	err = replaceFile(at.path, func(draft *os.File) error {
+		if err := l.mark(path.Join(path.Dir(at.path), draft.Name()), mark); err != nil {
+			return err
+		}
+		if err := draft.Truncate(mark.Size); err != nil {
+			return err
+		}
+		return copyMetadata(draft, real, &stat)
+	})
+	return err == nil
+}
+
+// replaceFile puts a new file, which fill prepares, in the place of another.
+func replaceFile(name string, fill func(draft *os.File) error) error {
+	dir, err := openExactly(unix.AT_FDCWD, path.Dir(name), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
-		return false
+		return err
 	}
 	defer dir.Close()
-	parent, draftName := int(dir.Fd()), temporaryName()
-	draft, err := openExactly(parent, draftName, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	parent := int(dir.Fd())
+	draft, err := openExactly(parent, temporaryName(), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
-		return false
+		return err
 	}
 	defer draft.Close()
-
-	l.hasPlaceholders = true
-	err = l.mark(path.Join(path.Dir(at.path), draftName), layermark.Mark{
-		Kind: layermark.Placeholder, Path: l.relative(at.path), Inode: stat.Ino, Size: int64(stat.Size), Modified: nanoseconds(stat.Mtime),
-	})
-	if err == nil {
-		err = draft.Truncate(int64(stat.Size))
-	}
-	if err == nil {
-		err = copyMetadata(draft, real, &stat)
-	}
-	if err == nil {
-		err = unix.Renameat(parent, draftName, parent, path.Base(at.path))
+	if err = fill(draft); err == nil {
+		err = unix.Renameat(parent, draft.Name(), parent, path.Base(name))
 	}
 	if err != nil {
-		_ = unix.Unlinkat(parent, draftName, 0)
+		_ = unix.Unlinkat(parent, draft.Name(), 0)
 	}
-	return err == nil
+	return err
 }
 
 // isProgram reports whether the kernel could run a file, or may be able to.
