@@ -25,10 +25,14 @@ func TestWhatCannotBeUndoneIsHighRiskWhereMediumRiskIsAllowed(t *testing.T) {
 			"git reflog expire --all", "git worktree remove --force w", "npm publish", "cargo yank", "gh repo delete x --yes",
 			"kubectl -n prod delete pod x", "terraform destroy", "helm uninstall x", "docker system prune", "docker volume rm x",
 			"terraform apply -destroy", "aws --region x ec2 terminate-instances", "gcloud sql instances delete x",
+			"docker compose down -v", "docker-compose -f a down --volumes", "docker rm -fv db", "gh secret delete x",
+			"gh api -X DELETE repos/a/b", "gh api --method=DELETE repos/a/b", "aws s3 sync . s3://x --delete",
+			"psql -c 'DROP TABLE t'", "mysql -e 'use x; truncate t'", "psql --command='delete from t'",
 		},
 		"medium_risk_allowed": {
 			"git push", "git commit --amend -m x", "git reset", "git restore --staged a", "git branch -d old", "git rm a",
-			"git worktree remove w", "terraform plan", "docker volume ls",
+			"git worktree remove w", "terraform plan", "docker volume ls", "docker compose down", "docker compose up -V",
+			"gh api repos/a/b", "aws s3 sync . s3://x", "psql -c 'select deleted from drops'",
 		},
 	} {
 		for _, command := range commands {

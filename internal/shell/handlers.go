@@ -118,7 +118,11 @@ func (r *run) adjust() {
 	case "kubectl":
 		r.Forced = r.Forced || slices.ContainsFunc(r.operands, func(w word) bool { return !w.exact() || strings.Contains(strings.ToLower(w.text), "secret") })
 	case "service":
-		if slices.ContainsFunc(r.operands, destroysResource) {
+		if r.destroysOnService() {
+			r.Deed = tool.DeedDestroy
+		}
+	case "containers":
+		if r.removesVolumes() {
 			r.Deed = tool.DeedDestroy
 		}
 	case "apply_patch":
@@ -189,10 +193,4 @@ func (r *run) doubtOperands(suspect func(text string) bool) {
 			r.doubt(operand.String())
 		}
 	}
-}
-
-// destroysResource knows the verbs with which cloud and deployment tools delete, as in "delete-bucket".
-func destroysResource(w word) bool {
-	verb, _, _ := strings.Cut(strings.ToLower(w.text), "-")
-	return slices.Contains([]string{"destroy", "delete", "uninstall", "terminate", "purge", "rb", "rm", "flushall", "flushdb"}, verb)
 }
