@@ -220,10 +220,22 @@ func TestAllowAndDisallowDoWhatTheyReport(t *testing.T) {
 	c.Do(decideOnly(client.Bash("npm install git")), tool.Allowed)
 	c.send(testbed.Admin, "/disallow Read", "asks every time")
 	c.Ask(client.NewRequest(tool.Read, tool.Args{Path: "a"}))
+	c.send(testbed.Admin, "/allow Read", "follows the config again")
+	c.Do(decideOnly(client.NewRequest(tool.Read, tool.Args{Path: "a"})), tool.Allowed)
 
 	c.send(testbed.Admin, "/policy reset", "follow the config")
 	c.Ask(foreignUse("get_order", `{"id":1}`))
 	c.Ask(foreignUse("refund", `{"amount":6}`))
+
+	// These grants are for a host and a verb, and would hold again after a reset.
+	fetch, commit := foreignUse("WebFetch", `{"url":"https://example.com/"}`), decideOnly(client.Bash("git commit -m y"))
+	c.grant(fetch, testbed.Session)
+	c.grant(commit, testbed.Session)
+	c.send(testbed.Admin, "/disallow WebFetch", "revoked with it: 1")
+	c.send(testbed.Admin, "/disallow Bash", "revoked with it: 2")
+	c.send(testbed.Admin, "/policy reset", "follow the config")
+	c.Ask(fetch)
+	c.Ask(commit)
 
 	c.Channel = `autonomy.level = "full"`
 	c.Restart()

@@ -232,7 +232,11 @@ func (g Grant) names(name string) bool {
 		used = []string{g.Scope.Name}
 	case g.Scope.Kind == tool.ScopeCommand:
 		program, _, _ := strings.Cut(g.Scope.Name, " ")
-		used = []string{program}
+		used = []string{tool.Bash, program}
+	case g.Scope.Kind == tool.ScopeHost:
+		used = []string{"WebFetch"}
+	case g.Scope.Kind == tool.ScopeEdits:
+		used = []string{tool.Bash, tool.Write, tool.Edit}
 	case used == nil:
 		used = strings.Fields(g.Title) // older grants list no names
 	}

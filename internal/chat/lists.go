@@ -31,6 +31,10 @@ func (t *turn) unfit(command, name string, list []string) (channels.Response, bo
 // allow takes a name for a tool's too, unless it is a program's and no tool of
 // that name has been asked about: allowing `git` must not open an agent's tool "git".
 func (t *turn) allow(ctx context.Context, name string) (channels.Response, error) {
+	if tool.Builtin(name) && slices.Contains(t.channel.Changes.Removed, name) {
+		restore := func(c *team.Changes) { c.Restore(name) }
+		return t.reply(t.say.Text("allow_restored", name)), t.amend(ctx, "allow", name, restore)
+	}
 	if refusal, unfit := t.unfit("allow", name, t.channel.Changes.Added); unfit {
 		return refusal, nil
 	}

@@ -34,6 +34,9 @@ func (c *Changes) Allow(name string) {
 // AllowTool has an allowed name stand for a tool too.
 func (c *Changes) AllowTool(name string) { c.Tools = with(c.Tools, name) }
 
+// Restore takes back a Disallow, so that the name follows the config again.
+func (c *Changes) Restore(name string) { c.Removed = without(c.Removed, name) }
+
 // ResetPolicy drops what /allow, /disallow and /lang have changed.
 func (c *Changes) ResetPolicy() { c.Added, c.Tools, c.Removed, c.Language = nil, nil, nil, "" }
 
