@@ -177,7 +177,7 @@ func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
 			bot := startEditing(t, map[string]string{".env": "KEY=old\n", "app/main.py": "", "job.sh": script})
 			bot.Write("../home/moved/deep/.env", "KEY=canary\n")
 			// A file that is this old does not show by its own time that it has come.
-			time.Sleep(1500 * time.Millisecond)
+			time.Sleep(100 * time.Millisecond)
 			var id string
 			if direct {
 				prompt := bot.Ask(directly("bash job.sh"))

@@ -247,7 +247,7 @@ func (n *native) run(ctx context.Context, p *plan, stdout, stderr io.Writer) (re
 		}
 		command := p.command()
 		command.Monitor = n.monitorPlan(p)
-		command.IsSecret = func(path string) bool { return n.isSecretNow(p.job, path) }
+		command.Secrets = func() []string { return n.secretsNow(p.job) }
 		command.Mounts = inOrder(s.deferred, p.mounts, home, hiding)
 		if report, err = s.process.Run(ctx, command, stdout, stderr); !errors.Is(err, helper.ErrGone) {
 			return report, err

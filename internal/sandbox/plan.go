@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"elfbot/internal/gitbridge"
 	"elfbot/internal/realpath"
@@ -29,9 +30,11 @@ const maxArgument = 100 << 10
 
 // plan is a job worked out into what any back end needs.
 type plan struct {
-	job  Job
-	argv []string
-	env  []string
+	job Job
+	// began is a time that the stamp of no file precedes which changed after planning started.
+	began time.Time
+	argv  []string
+	env   []string
 	// mounts are those of this job alone, without the static ones.
 	mounts []helper.Mount
 	setup  *userSetup

@@ -23,15 +23,14 @@ type roomGuard struct {
 	began              time.Time
 }
 
-func newRoomGuard(dir string) roomGuard {
+func newRoomGuard(dir string, began time.Time) roomGuard {
 	free, total, err := diskRoom(dir)
 	if err != nil {
 		return roomGuard{}
 	}
 	// On a disk that is nearly full already, commands must still run, if only to make room.
 	floor := min(keptRoom, total/4, free/2)
-	// Files are stamped by a clock that lags a little.
-	return roomGuard{dir: dir, floor: floor, freeAtStart: free, began: time.Now().Add(-20 * time.Millisecond)}
+	return roomGuard{dir: dir, floor: floor, freeAtStart: free, began: began}
 }
 
 // spare is the room left above the floor.

@@ -20,6 +20,9 @@ const (
 	ExitKilled = 137
 )
 
+// fileClockLag is how far the clock that stamps files can be behind.
+const fileClockLag = 20 * time.Millisecond
+
 var (
 	errTimeout   = errors.New("time limit")
 	errLayerFull = errors.New("layer limit")
@@ -41,9 +44,10 @@ func (b *box) Run(ctx context.Context, job Job) (tool.Result, error) {
 }
 
 func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool.Result, error) {
-	p, handed := &plan{job: job}, time.Now()
+	handed := time.Now()
+	p := &plan{job: job, began: handed.Add(-fileClockLag)}
 	stdout, stderr := newOutput(b.settings.MaxOutputBytes), newOutput(b.settings.MaxOutputBytes)
-	room := newRoomGuard(b.host.StateDir)
+	room := newRoomGuard(b.host.StateDir, p.began)
 	var report helper.Report
 	var stopped error
 	err := errors.Join(b.fill(p), ctx.Err())

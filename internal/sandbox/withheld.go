@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"elfbot/internal/hostfile"
-	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/monitor"
+	"elfbot/internal/sandbox/watch"
 	"elfbot/tool"
 )
 
@@ -22,17 +22,12 @@ func (b *box) monitorPlan(p *plan) *monitor.Plan {
 	if p.job.ReadOnly {
 		return nil
 	}
-	watched := &monitor.Plan{Trees: p.job.trees(), Offline: !p.job.Network}
+	watched := &monitor.Plan{Trees: p.job.trees(), Offline: !p.job.Network, Secrets: secretPaths(p.protected), ListedAt: p.began.UnixNano()}
 	if p.job.Layer != nil {
 		watched.Upper = p.job.Layer.Upper
 	}
 	if p.job.Layer != nil && p.job.Layer.ID != "" {
 		watched.Rescue = b.rescuePlan(p.job)
-	}
-	for _, entry := range p.protected {
-		if entry.Protection == tool.Secret {
-			watched.Secrets = append(watched.Secrets, entry.Path)
-		}
 	}
 	return watched
 }
@@ -152,18 +147,22 @@ func listeningPorts() (ports []int) {
 	return ports
 }
 
-// isSecretNow reports whether a file would be hidden from the job if it began now.
-func (b *box) isSecretNow(job Job, path string) bool {
-	if protection(job.Guard, path) != tool.Secret {
-		return false
-	}
+// secretsNow lists what would be hidden from the job if it began now. In doubt that is everything.
+func (b *box) secretsNow(job Job) []string {
 	entries, err := b.protectedFrom(job)
+	if err != nil {
+		return []string{"/"}
+	}
+	return secretPaths(entries)
+}
+
+func secretPaths(entries []watch.Entry) (paths []string) {
 	for _, entry := range entries {
-		if entry.Protection == tool.Secret && realpath.Within(entry.Path, path) {
-			return true
+		if entry.Protection == tool.Secret {
+			paths = append(paths, entry.Path)
 		}
 	}
-	return err != nil
+	return paths
 }
 
 // secretSince returns a secret file that was written while a command that only

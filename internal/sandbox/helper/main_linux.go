@@ -192,7 +192,7 @@ func (s *supervisor) fork(command Command) (child spawned) {
 
 func (s *supervisor) start(command Command) (pid int, err error) {
 	if command.Monitor != nil {
-		helper := monitor.Helper{Resolver: s.resolver, FileBytes: s.setup.Limits.FileBytes, IsSecret: s.isSecret}
+		helper := monitor.Helper{Resolver: s.resolver, FileBytes: s.setup.Limits.FileBytes, Secrets: s.secrets}
 		if s.monitor, err = monitor.New(*command.Monitor, helper); err != nil {
 			return 0, err
 		}

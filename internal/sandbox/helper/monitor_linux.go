@@ -32,13 +32,14 @@ func installListener() (int, error) {
 	return listener, nil
 }
 
-// isSecret asks the daemon. If that is gone, the command is about to be killed, and gets nothing.
-func (s *supervisor) isSecret(path string) bool {
-	if s.send.Encode(Report{Question: path}) != nil {
-		return true
+// secrets asks the daemon. If that is gone, the command is about to be killed, and everything counts as secret.
+func (s *supervisor) secrets() []string {
+	if s.send.Encode(Report{WantsSecrets: true}) == nil {
+		if said, open := <-s.answers; open {
+			return said.Secrets
+		}
 	}
-	said, open := <-s.answers
-	return said.Secret || !open
+	return []string{"/"}
 }
 
 // receiveAnswers returns when the daemon hangs up.

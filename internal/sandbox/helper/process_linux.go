@@ -179,10 +179,10 @@ func (p *Process) Run(ctx context.Context, command Command, stdout, stderr io.Wr
 func (p *Process) awaitReport(command Command) (Report, error) {
 	for {
 		var report Report
-		if err := p.receive.Decode(&report); err != nil || report.Question == "" {
+		if err := p.receive.Decode(&report); err != nil || !report.WantsSecrets {
 			return report, err
 		}
-		_ = p.send.Encode(answer{command.IsSecret(report.Question)}) // After a hang-up the helper needs none.
+		_ = p.send.Encode(answer{command.Secrets()}) // After a hang-up the helper needs none.
 	}
 }
 

@@ -60,12 +60,12 @@ type Command struct {
 	Cleanup []string
 	// Monitor, if set, has the command's reaches recorded. It needs Setup.Root.
 	Monitor *monitor.Plan
-	// IsSecret answers the monitor's questions. It stays in the daemon.
-	IsSecret func(path string) bool
+	// Secrets lists the secret paths anew for the monitor. It stays in the daemon.
+	Secrets func() []string
 }
 
-// answer is the daemon's reply to a Report with a Question.
-type answer struct{ Secret bool }
+// answer is the daemon's reply to a Report that wants the secrets.
+type answer struct{ Secrets []string }
 
 // MountKind says what a Mount puts at its target.
 type MountKind uint8
@@ -136,6 +136,6 @@ type Report struct {
 	// Monitored is set when Reaches holds all that the command did not get.
 	Monitored bool
 	Reaches   []monitor.Reach
-	// Question, if set, is a path for Command.IsSecret. The command is then still running.
-	Question string
+	// WantsSecrets asks for an answer from Command.Secrets. The command is then still running.
+	WantsSecrets bool
 }

@@ -31,7 +31,8 @@ type files struct {
 
 func newFiles(plan Plan, helper Helper, record *record) (f *files, err error) {
 	f = &files{plan: plan, helper: helper, record: record, locator: locator{map[uint64]mount{}}, written: map[string]bool{}}
-	f.secrets, f.outsideTrees = newSecrets(), map[uint64]bool{}
+	f.secrets.blanks, f.outsideTrees = map[fileID]bool{}, map[uint64]bool{}
+	f.secrets.list(plan.Secrets, plan.ListedAt)
 	if plan.Upper != "" {
 		f.layer, err = openLayer(plan.Trees[0], plan.Upper, helper.FileBytes, record)
 	}

@@ -15,6 +15,8 @@ type Plan struct {
 	Upper string
 	// Secrets are the files and directories that the sandbox covers with blanks.
 	Secrets []string
+	// ListedAt, in Unix nanoseconds, is no later than the time of change of a secret that is not among them.
+	ListedAt int64
 	// Offline is set when the command has no network.
 	Offline bool
 	// Rescue, if its Root is set, keeps the temporary files that the command removes.

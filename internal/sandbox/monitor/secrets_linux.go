@@ -10,24 +10,15 @@ import (
 // archivers would store a blank under a secret's name, and report success.
 var archivers = []string{"tar", "bsdtar", "zip", "7z", "7za", "7zz", "cpio", "pax", "rsync", "gzip", "bzip2", "xz", "zstd"}
 
-// secrets tells which files may be secret.
+// secrets tells which files are secret. Those that appear while a command runs have no blank.
 type secrets struct {
-	// blanks are the files that cover secrets with something in them.
+	// blanks are the files that cover secrets.
 	blanks map[fileID]bool
-	// began is when the command did. A secret that is newer has no cover.
-	began int64
-	// judged remembers what the daemon said of new files.
-	judged map[string]bool
-	// recent remembers which directories may have come since then.
-	recent map[namedFile]bool
-}
-
-func newSecrets() secrets {
-	// Files are stamped by the coarse clock.
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
-	const planningTime = 1e9
-	return secrets{blanks: map[fileID]bool{}, began: now.Nano() - planningTime, judged: map[string]bool{}, recent: map[namedFile]bool{}}
+	// listed holds the secret files and directories as of listedAt.
+	listed   map[string]bool
+	listedAt int64
+	// olderDirs holds the directories that were in their place by then.
+	olderDirs map[namedFile]bool
 }
 
 // namedFile changes when another file takes the name.
@@ -36,8 +27,15 @@ type namedFile struct {
 	id   fileID
 }
 
+func (s *secrets) list(paths []string, at int64) {
+	s.listed, s.listedAt, s.olderDirs = map[string]bool{}, at, map[namedFile]bool{}
+	for _, name := range paths {
+		s.listed[name] = true
+	}
+}
+
 // isRecentDir reports whether a directory, or one above it, may have been moved
-// into the trees since the command began. The files in it keep their old times.
+// into the trees since the secrets were listed. The files in it keep their old times.
 func (f *files) isRecentDir(dir string) bool {
 	if slices.Contains(f.plan.Trees, dir) {
 		return false
@@ -47,11 +45,11 @@ func (f *files) isRecentDir(dir string) bool {
 		return true
 	}
 	key := namedFile{dir, idOf(&stat)}
-	recent, known := f.secrets.recent[key]
-	if !known {
-		recent = nanoseconds(stat.Ctime) >= f.secrets.began || f.isRecentDir(path.Dir(dir))
-		f.secrets.recent[key] = recent
+	if f.secrets.olderDirs[key] {
+		return false
 	}
+	recent := nanoseconds(stat.Ctime) >= f.secrets.listedAt || f.isRecentDir(path.Dir(dir))
+	f.secrets.olderDirs[key] = !recent
 	return recent
 }
 
@@ -80,19 +78,26 @@ func (f *files) readSecret(at *place, o opening) reply {
 
 // isUncoveredSecret reports whether someone has put a secret at a place since the command began.
 func (f *files) isUncoveredSecret(at *place) bool {
-	if at.stat.Size == 0 || !withinAny(f.plan.Trees, at.path) {
+	if at.stat.Size == 0 || !withinAny(f.plan.Trees, at.path) || f.wrote(at.path) {
 		return false
 	}
-	if nanoseconds(at.stat.Ctime) < f.secrets.began && !f.isRecentDir(path.Dir(at.path)) {
-		return false
+	inLayer := func() bool { return f.layer.holds(at) && f.layer.hasCopy(at.path) }
+	if nanoseconds(at.stat.Ctime) >= f.secrets.listedAt || f.isRecentDir(path.Dir(at.path)) {
+		if inLayer() {
+			return false
+		}
+		// Files are stamped by the coarse clock.
+		var now unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
+		f.secrets.list(f.helper.Secrets(), now.Nano())
 	}
-	if f.wrote(at.path) || f.layer.holds(at) && f.layer.hasCopy(at.path) {
-		return false
+	for name := at.path; ; name = path.Dir(name) {
+		if f.secrets.listed[name] {
+			secret, found := f.locator.locate(name, stopAtLink)
+			return !inLayer() && (!found || !secret.isMountPoint())
+		}
+		if name == "/" {
+			return false
+		}
 	}
-	secret, known := f.secrets.judged[at.path]
-	if !known {
-		secret = f.helper.IsSecret(at.path)
-		f.secrets.judged[at.path] = secret
-	}
-	return secret
 }

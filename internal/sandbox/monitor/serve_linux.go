@@ -26,8 +26,8 @@ type Helper struct {
 	Resolver *Resolver
 	// FileBytes is the largest file that the command may write; zero is no limit.
 	FileBytes int64
-	// IsSecret judges a file that appeared while the command ran.
-	IsSecret func(path string) bool
+	// Secrets lists the secret files and directories as they are now.
+	Secrets func() []string
 }
 
 // New prepares a monitor. Call it while the machine's own files are still in view.
