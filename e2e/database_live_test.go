@@ -26,8 +26,10 @@ func TestLiveDatabases(t *testing.T) {
 			{"stale", staleReadsAreRefused}, {"protocol", readsCountInEveryProtocol}, {"harmless", harmlessTrafficStopsNothing},
 			{"commit", readsAreCheckedAtTheCommit}, {"redo", aRefusalSaysHowToRedo}, {"crash", readsOutliveARestart},
 			{"upgrade", anOlderReleasesSandboxIsHeldToItsTables}, {"limit", readsPastTheLimitAreNotForgotten},
+			{"on commit", commitsClearTemporaryTables},
 		},
 		"prompts": {
+			{"open prompt", trafficDuringAPromptIsWeighed},
 			{"bounds", aYesHasBounds}, {"risk", losingDataIsHighRisk}, {"order", theWorstComesFirst}, {"books", bookkeepingIsNoDisguise},
 			{"locks", locksAreNamed}, {"steps", safeFormsRunInSteps}, {"failed step", aFailedStepSaysWhatStands},
 			{"rights", productionSetUpsWork}, {"lint", lintReadsPsqlFiles}, {"audit", theTrailHasTheWork},

@@ -65,6 +65,33 @@ func aYesHasBounds(t *testing.T, s *shop) {
 	}
 }
 
+// trafficDuringAPromptIsWeighed has a parent that is quiet until the prompt is open.
+func trafficDuringAPromptIsWeighed(t *testing.T, s *shop) {
+	const fill, seed = "UPDATE jobs SET note = 'x'", "INSERT INTO jobs (state) VALUES ('new')"
+	const anew = "changed_since_asked"
+	for name, c := range map[string]struct{ script, traffic, refusal string }{
+		"within the tolerance": {fill, addJobs(5, "live"), ""},
+		"past the tolerance":   {fill, addJobs(6, "live"), "promote_exceeds_approval"},
+		"an overwritten row":   {fill, "UPDATE jobs SET note = 'theirs' WHERE id = 1", anew},
+		"another schema":       {fill, "ALTER TABLE jobs ADD late int", anew},
+		"ids that go unused":   {seed + ";" + seed, addJobs(1, "live"), ""},
+		"a guessed id":         {seed + "; INSERT INTO runs VALUES (101)", addJobs(1, "live"), anew},
+		"a returned id":        {seed + " RETURNING id; CREATE TABLE shard ()", addJobs(1, "live"), anew},
+	} {
+		s.run(t, name, func(t *testing.T) {
+			s.reset(jobsSchema)
+			prompt := s.Ask(promotionOf(s.fork(c.script)))
+			pgtest.Run(t, s.parent, c.traffic)
+			s.Press(prompt, testbed.Approver, testbed.Yes)
+			if c.refusal == "" {
+				s.Expect(prompt.Call, tool.Done)
+				return
+			}
+			testbed.Contains(t, s.Expect(prompt.Call, tool.Denied).Reason, c.refusal)
+		})
+	}
+}
+
 func losingDataIsHighRisk(t *testing.T, s *shop) {
 	s.reset(jobsSchema)
 	s.Channel = "gate.quorum = { high = 2 }\n"

@@ -80,6 +80,11 @@ func staleReadsAreRefused(t *testing.T, s *shop) {
 			"UPDATE people SET rank = 0;\nINSERT INTO notes VALUES (:ROW_COUNT);", newPerson, "“UPDATE people SET rank = 0”"},
 		"an update that found nothing": {"UPDATE people SET rank = 0 WHERE name = 'cy';" + addNote, newPerson, "stale_read"},
 		"an empty last read":           {addNote + "SELECT id FROM people WHERE id > 2;", newPerson, "stale_read"},
+		"a last read of no range":      {addNote + "SELECT min(id), count(*) FROM people WHERE id > 2;", newPerson, "stale_read"},
+		"a short batch that fills": {
+			"UPDATE people SET rank = 0 WHERE id IN (SELECT id FROM people WHERE rank > 0 LIMIT 3);",
+			newPerson + ", (4, 'di', 4)", "stale_read: “UPDATE people",
+		},
 		"the catalogs": {
 			"SELECT format('ALTER TABLE %I ADD tenant int', tablename) FROM pg_tables WHERE schemaname = 'public' \\gexec",
 			"CREATE TABLE late ()", "FROM pg_tables"},
@@ -175,7 +180,7 @@ INSERT INTO teams (name) VALUES ('ours') RETURNING *;
 SELECT name, founded FROM teams WHERE name = 'ours';
 INSERT INTO badges (name) VALUES ('gold'); TABLE badges;
 BEGIN; ALTER TABLE people ADD title text; SELECT title FROM people WHERE id < 3 FOR UPDATE; COMMIT;
-UPDATE people SET title = upper(name);
+UPDATE people SET title = upper(name) WHERE id IN (SELECT id FROM people LIMIT 50);
 INSERT INTO notes VALUES ('ours');
 SELECT count(*) FROM people;
 `)
@@ -279,4 +284,20 @@ func readsPastTheLimitAreNotForgotten(t *testing.T, s *shop) {
 	reads := strings.Repeat("TABLE people;", 50)
 	small.notReplayable(small.fork(reads, addNote), "it read more than max_log_bytes holds")
 	small.promoteUnasked(small.fork(addNote, reads))
+}
+
+func commitsClearTemporaryTables(t *testing.T, s *shop) {
+	batch := func(create string, id int) string {
+		const add = "UPDATE people SET rank = (SELECT sum(n) FROM batch) WHERE id = %d"
+		return fmt.Sprintf("BEGIN; %s; INSERT INTO batch VALUES (%d); "+add+"; COMMIT;", create, id*10, id)
+	}
+	for _, create := range []string{
+		"CREATE TEMP TABLE IF NOT EXISTS batch (n int) ON COMMIT DELETE ROWS",
+		"CREATE TEMP TABLE IF NOT EXISTS batch (n int) ON COMMIT DROP",
+		"CREATE TEMP TABLE batch ON COMMIT DROP AS SELECT 0 AS n",
+	} {
+		s.reset(clubSchema)
+		s.promoteUnasked(s.fork(batch(create, 1) + batch(create, 2)))
+		s.holds(s.parent, "SELECT rank FROM people ORDER BY id", "10\n20")
+	}
 }

@@ -25,25 +25,58 @@ func (a Attempt) key(digest string) string {
 	return store.Key(a.Sandbox, fmt.Sprintf("%x", sha256.Sum256([]byte(a.Call+"\x00"+digest))))
 }
 
-// bound returns the effects that a call's prompt shows. They are those of its
-// first dry run, and a later one that goes beyond them is refused.
-func (m *Manager) bound(ctx context.Context, attempt Attempt, digest string, now replay.Effects) (replay.Effects, error) {
-	var shown replay.Effects
+// shownPlan is what a call's prompt shows of its first dry run.
+type shownPlan struct {
+	replay.Effects
+	Conflicts []replay.Conflict `json:"conflicts,omitempty"`
+}
+
+// bound returns what a call's prompt shows, and refuses a later dry run that goes beyond those effects.
+func (m *Manager) bound(ctx context.Context, attempt Attempt, digest string, report replay.Report) (shownPlan, error) {
+	now := shownPlan{replay.EffectsOf(report.Statements), report.Conflicts}
+	var shown shownPlan
 	err := m.Store.Update(ctx, func(tx store.Tx) (err error) {
 		var found bool
-		if shown, found, err = shownEffects.Get(tx, attempt.key(digest)); found || err != nil {
+		if shown, found, err = shownPlans.Get(tx, attempt.key(digest)); found || err != nil {
 			return err
 		}
 		shown = now
-		return shownEffects.Put(tx, attempt.key(digest), now)
+		return shownPlans.Put(tx, attempt.key(digest), now)
 	})
 	if err != nil {
 		return shown, err
 	}
-	if excess, beyond := errors.AsType[*replay.BoundsError](now.Within(shown)); beyond {
+	if excess, beyond := errors.AsType[*replay.BoundsError](now.Within(shown.Effects)); beyond {
 		return shown, refuse(CodeBeyondShown, attempt.Sandbox, excess.Error())
 	}
 	return shown, nil
+}
+
+// withNewConflicts changes a digest if a later dry run has conflicts that a yes to the prompt does not cover.
+func (s shownPlan) withNewConflicts(digest string, report replay.Report, policy Policy) string {
+	var added []string
+	for _, conflict := range report.Conflicts {
+		if policy.OnConflicts.Action != ignore && !s.covers(conflict) {
+			added = append(added, conflict.Kind+" "+conflict.Table)
+		}
+	}
+	if len(added) == 0 {
+		return digest
+	}
+	slices.Sort(added)
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(digest+strings.Join(slices.Compact(added), "\x00"))))
+}
+
+// covers leaves row counts to the bounds, since the prompt promises a tolerance.
+func (s shownPlan) covers(conflict replay.Conflict) bool {
+	if conflict.Kind == replay.RowsDiffer || conflict.Unused {
+		return true
+	}
+	return slices.ContainsFunc(s.Conflicts, func(shown replay.Conflict) bool {
+		// While a table's count differs, a dry run cannot tell that its rows have changed too.
+		hidIt := shown.Kind == replay.RowsDiffer && conflict.Kind == replay.RowsChanged
+		return shown.Table == conflict.Table && (shown.Kind == conflict.Kind || hidIt)
+	})
 }
 
 // asMeasured returns the log with each statement excused as bookkeeping only if it did no more than that.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -25,7 +24,7 @@ type Plan struct {
 	// Summary and Script are what a person is shown.
 	Summary channels.Text
 	Script  string
-	// Digest changes with the statements, their steps, and the conflicts that count.
+	// Digest changes with the statements, their steps, and the new conflicts that count.
 	Digest string
 }
 
@@ -57,7 +56,7 @@ func (m *Manager) Plan(ctx context.Context, attempt Attempt, language i18n.Langu
 	if err != nil {
 		return Plan{}, err
 	}
-	digest := w.digest(report, policy)
+	digest := w.digest(report)
 	w = w.asMeasured(report)
 	rollup = lint.NewReport(w.statements()).Rollup
 	decision, err := policy.judge(rollup, report.Violations, len(report.Conflicts) > 0)
@@ -67,12 +66,15 @@ func (m *Manager) Plan(ctx context.Context, attempt Attempt, language i18n.Langu
 	if obstacle := report.Obstacle; obstacle != nil {
 		return Plan{}, refuse(CodeNotReplayable, w.ID, obstacle.String())
 	}
-	shown, err := m.bound(ctx, attempt, digest, replay.EffectsOf(report.Statements))
+	shown, err := m.bound(ctx, attempt, digest, report)
 	if err != nil {
 		return Plan{}, err
 	}
 	decision.Risk = w.risk(rollup, report)
-	return Plan{decision, rollup.MaxClass, w.summary(language, rollup, report, shown), w.promptScript(report, shown), digest}, nil
+	return Plan{
+		Decision: decision, Class: rollup.MaxClass, Digest: shown.withNewConflicts(digest, report, policy),
+		Summary: w.summary(language, rollup, report, shown.Effects), Script: w.promptScript(report, shown.Effects),
+	}, nil
 }
 
 func (p Policy) judge(rollup lint.Rollup, violations []lane.Violation, conflicts bool) (tool.Decision, error) {
@@ -87,15 +89,8 @@ func (p Policy) judge(rollup lint.Rollup, violations []lane.Violation, conflicts
 	return decision, nil
 }
 
-func (w work) digest(report replay.Report, policy Policy) string {
-	var conflicts []string
-	for _, conflict := range report.Conflicts {
-		if policy.OnConflicts.Action != ignore {
-			conflicts = append(conflicts, conflict.Kind+" "+conflict.Table)
-		}
-	}
-	slices.Sort(conflicts)
+func (w work) digest(report replay.Report) string {
 	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode([]any{w.ID, w.log, slices.Compact(conflicts), report.Steps}) // a hash takes every write
+	_ = json.NewEncoder(sum).Encode([]any{w.ID, w.log, report.Steps}) // a hash takes every write
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }

@@ -69,13 +69,17 @@ func (m *Manager) approved(ctx context.Context, w work, attempt Attempt, digest 
 	if err != nil {
 		return promotion, err
 	}
-	if !last.passed(w) || w.digest(last.Report, policy) != digest {
+	workDigest := w.digest(last.Report)
+	shown, err := get(ctx, m.Store, shownPlans, attempt.key(workDigest))
+	if err != nil {
+		return promotion, err
+	}
+	if !last.passed(w) || shown.withNewConflicts(workDigest, last.Report, policy) != digest {
 		return promotion, errMoved
 	}
 	promotion.Report, promotion.LockTimeout = last.Report, w.parent.settings.LockTimeout.Std()
-	promotion.Report.Expected = last.Expected
-	promotion.Shown, err = get(ctx, m.Store, shownEffects, attempt.key(digest))
-	return promotion, err
+	promotion.Report.Expected, promotion.Shown = last.Expected, shown.Effects
+	return promotion, nil
 }
 
 // claim closes the sandbox, and notes the transaction by which the parent can

@@ -44,13 +44,13 @@ type home struct {
 }
 
 const (
-	sandboxes    store.Table[record]         = "db_sandboxes"
-	logs         store.Table[proxy.Entry]    = "db_logs"
-	homes        store.Table[home]           = "db_homes"
-	baselines    store.Table[forks.Baseline] = "db_baselines"
-	reports      store.Table[measured]       = "db_reports"
-	readBatches  store.Table[[]proxy.Read]   = "db_reads"
-	shownEffects store.Table[replay.Effects] = "db_shown"
+	sandboxes   store.Table[record]         = "db_sandboxes"
+	logs        store.Table[proxy.Entry]    = "db_logs"
+	homes       store.Table[home]           = "db_homes"
+	baselines   store.Table[forks.Baseline] = "db_baselines"
+	reports     store.Table[measured]       = "db_reports"
+	readBatches store.Table[[]proxy.Read]   = "db_reads"
+	shownPlans  store.Table[shownPlan]      = "db_shown"
 )
 
 // get returns the zero value for a key that is absent.

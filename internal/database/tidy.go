@@ -88,7 +88,7 @@ func (m *Manager) age(ctx context.Context, p *parent, r record) (record, error) 
 			}
 			reports.Delete(tx, r.ID)
 			sandboxes.Delete(tx, r.ID)
-			return cmp.Or(deleteAll(tx, readBatches, r.ID), deleteAll(tx, shownEffects, r.ID))
+			return cmp.Or(deleteAll(tx, readBatches, r.ID), deleteAll(tx, shownPlans, r.ID))
 		})
 	}
 	return r, nil

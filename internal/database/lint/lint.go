@@ -63,6 +63,8 @@ type Facts struct {
 	Concurrent bool `json:"concurrent,omitempty"`
 	// Creates names the table that it makes.
 	Creates string `json:"creates,omitempty"`
+	// OnCommit is set when it makes a temporary table that a commit drops or empties.
+	OnCommit *OnCommit `json:"on_commit,omitempty"`
 	// SkipsValidation and Validates name the table on which it adds a constraint as NOT VALID, or validates one.
 	SkipsValidation string `json:"skips_validation,omitempty"`
 	Validates       string `json:"validates,omitempty"`
@@ -101,6 +103,7 @@ func read(text string) ([]Statement, error) {
 		s.findNames(one.Tree)
 		s.findBookkeeping(one.Tree)
 		s.findHazards(one.Tree)
+		s.findOnCommit(one.Tree)
 		if s.Output == nil {
 			s.findOwners(one.Tree)
 		}

@@ -15,6 +15,8 @@ type Output struct {
 	LastKey bool `json:"last_key,omitempty"`
 	// Ordered is set when the order of the rows is part of the answer.
 	Ordered bool `json:"ordered,omitempty"`
+	// Limited is set when a LIMIT may have cut the rows short.
+	Limited bool `json:"limited,omitempty"`
 	// Copied is set for COPY TO STDOUT.
 	Copied    bool `json:"copied,omitempty"`
 	LocksRows bool `json:"locks_rows,omitempty"`
@@ -41,6 +43,7 @@ func outputOf(tree node) *Output {
 		case "SelectStmt":
 			// The order of a subquery or a CTE usually reaches the client.
 			output.Ordered = output.Ordered || child.has("sortClause")
+			output.Limited = output.Limited || child.has("limitCount")
 		}
 		return true
 	})

@@ -17,7 +17,7 @@ type Answer struct {
 	Columns []uint64 `json:"columns,omitempty"`
 	// Partial is set when the client did not ask for all the rows.
 	Partial bool `json:"partial,omitempty"`
-	// Bare is set when the answer is one value that may say "nothing": NULL, zero or a boolean.
+	// Bare is set when the answer is one row of values that may say "nothing": NULL, zero or a boolean.
 	Bare bool `json:"bare,omitempty"`
 	// Values are the first rows themselves, kept where they hold keys that the database made up.
 	Values [][][]byte `json:"values,omitempty"`
@@ -46,14 +46,15 @@ func (a *Answer) Add(values [][]byte) {
 	a.Rows++
 	a.Sum += row
 	a.Chain = a.Chain*prime + row
-	a.Bare = a.Rows == 1 && len(values) == 1 && bare(values[0])
+	a.Bare = a.Rows == 1 && !slices.ContainsFunc(values, saysSomething)
 	if a.kept < a.room {
 		a.keep(values)
 	}
 }
 
-func bare(value []byte) bool {
-	return len(bytes.Trim(value, "\x00")) == 0 || len(value) == 1 && bytes.ContainsAny(value, "0tf\x01")
+func saysSomething(value []byte) bool {
+	bare := len(bytes.Trim(value, "\x00")) == 0 || len(value) == 1 && bytes.ContainsAny(value, "0tf\x01")
+	return !bare
 }
 
 func (a *Answer) keep(values [][]byte) {

@@ -222,6 +222,7 @@ func (r *Report) compare(then, now *run, seen survey) {
 	for _, sequence := range slices.Sorted(maps.Keys(now.after.sequences)) {
 		if last := now.after.sequences[sequence]; last != now.before.sequences[sequence] && last != seen.sequences[sequence] {
 			r.Conflicts = append(r.Conflicts, Conflict{Kind: IDsDiffer, Table: sequence,
+				Unused: !then.mayUseIDs(sequence, seen),
 				Detail: fmt.Sprintf("it ended at %s in the sandbox, and would end at %s", seen.sequences[sequence], last)})
 		}
 	}

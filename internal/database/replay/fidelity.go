@@ -1,9 +1,11 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"elfbot/internal/database/proxy"
@@ -22,6 +24,29 @@ func defaulted(entry proxy.Entry, cost Cost, generated []generatedColumn) (colum
 
 func (r *Report) idsDiffer(column generatedColumn) bool {
 	return slices.ContainsFunc(r.Conflicts, func(c Conflict) bool { return c.Kind == IDsDiffer && c.Table == column.Sequence })
+}
+
+// mayUseIDs reports whether the log could rest on the ids that a sequence gave in the sandbox:
+// the client was handed one and went on, or wrote a number that is among them.
+func (r *run) mayUseIDs(sequence string, seen survey) bool {
+	before, beforeErr := strconv.ParseInt(cmp.Or(r.before.sequences[sequence], "0"), 10, 64)
+	last, lastErr := strconv.ParseInt(seen.sequences[sequence], 10, 64)
+	if beforeErr != nil || lastErr != nil || last <= before {
+		return true
+	}
+	fromSequence := func(column generatedColumn) bool { return column.Sequence == sequence }
+	first := 0
+	for i, cost := range r.costs {
+		entry := r.job.Log[i]
+		if !slices.ContainsFunc(defaulted(entry, cost, r.generated), fromSequence) {
+			continue
+		}
+		if entry.Returns && r.usage.work > cost.Seq {
+			return true
+		}
+		first = cmp.Or(first, cost.Seq)
+	}
+	return first == 0 || r.usage.mayUseNumber(before+1, last, first-1)
 }
 
 func (r *Report) markDifferences(log []proxy.Entry, generated []generatedColumn) {

@@ -46,10 +46,15 @@ type player struct {
 	// held are the tables locked for reads' sake, and scanned says after which statement each was last read whole.
 	held    map[uint32]bool
 	scanned map[uint32]int
+	// dropsOnCommit has the temporary tables that a commit drops (true) or empties (false).
+	dropsOnCommit map[uint32]bool
 }
 
 func begin(ctx context.Context, conn *pgx.Conn, own map[string]string) (p *player, err error) {
-	p = &player{conn: conn, own: own, footprints: map[string]footprint{}, held: map[uint32]bool{}, scanned: map[uint32]int{}}
+	p = &player{
+		conn: conn, own: own, footprints: map[string]footprint{},
+		held: map[uint32]bool{}, scanned: map[uint32]int{}, dropsOnCommit: map[uint32]bool{},
+	}
 	if err := forks.Exec(ctx, conn, "BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
 		return nil, err
 	}
@@ -135,6 +140,9 @@ func (p *player) play(ctx context.Context, entry proxy.Entry, rows *collector) (
 	}
 	if err == nil {
 		err = p.restore(ctx, entry.Settings)
+	}
+	if err == nil {
+		err = p.followOnCommit(ctx, entry)
 	}
 	if err == nil && checkNow {
 		// The next of the log's transactions starts with its constraints as declared.

@@ -80,6 +80,8 @@ type Conflict struct {
 	Seq    int    `json:"seq,omitempty"`
 	Table  string `json:"table,omitempty"`
 	Detail string `json:"detail"`
+	// Unused is set for IDsDiffer when nothing in the log could rest on the ids that the sandbox gave.
+	Unused bool `json:"unused,omitempty"`
 }
 
 // The kinds of conflict.

@@ -190,5 +190,7 @@ func (v *verifier) countMisled(seq int, tag pgconn.CommandTag) bool {
 	looped := v.usage.repeats[identity(entry)] > 1
 	// Whether an UPDATE found its row decides whether a client inserts one.
 	branched := (was == 0 || is == 0) && (v.usage.work > seq || entry.Bookkeeping != nil) || is == 0 && tag.Update()
-	return looped || branched || v.usage.words[strconv.FormatInt(was, 10)] > seq
+	// A client that saw a short batch took it for the last. It would have gone on after a full one.
+	filled := entry.Output != nil && entry.Output.Limited && v.usage.words[strconv.FormatInt(is, 10)] >= seq
+	return looped || branched || filled || v.usage.words[strconv.FormatInt(was, 10)] > seq
 }

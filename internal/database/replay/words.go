@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -96,6 +97,16 @@ func (u *usage) mayUse(value string, seq int) bool {
 		all = all && u.words[word] > seq
 	}
 	return all
+}
+
+// mayUseNumber reports whether a number from low to high is in a statement after seq.
+func (u *usage) mayUseNumber(low, high int64, seq int) bool {
+	for word, at := range u.words {
+		if number, err := strconv.ParseInt(word, 10, 64); err == nil && at > seq && low <= number && number <= high {
+			return true
+		}
+	}
+	return u.opaque > seq
 }
 
 func (u *usage) mayUseUUID(seq int) bool { return u.uuid > seq || u.opaque > seq }
