@@ -156,7 +156,11 @@ func TestARevokedTokensDatabaseSandboxIsDiscarded(t *testing.T) {
 	if err := issueNightly(s.Bot).Do(t.Context(), "POST", "/v1/sandboxes", struct{}{}, &sandbox); err != nil {
 		t.Fatal(err)
 	}
+	open := s.connect(sandbox.URL)
 	exits(s.Bot, 0, "tokens", "revoke", "nightly")
+	if _, err := open.Exec(t.Context(), "TABLE t"); err == nil {
+		t.Error("a connection that was open can still read the fork")
+	}
 	testbed.Contains(t, exits(s.Bot, 0, "db", "list", "--any-agent"), sandbox.ID, "discarded")
 	if err := issueNightly(s.Bot).Do(t.Context(), "GET", "/v1/sandboxes/"+sandbox.ID+"/log", nil, nil); statusOf(err) != 404 {
 		t.Errorf("the new token got %v", err)
