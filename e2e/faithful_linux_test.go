@@ -125,7 +125,7 @@ func TestAModeThatCannotBeAppliedIsNotAlteredInSilence(t *testing.T) {
 	t.Parallel()
 	bot := startUnattended(t, map[string]string{"f": "f\n"})
 	testbed.Contains(t, bot.Do(client.Bash("chmod 200 f"), tool.Failed).Hint, "direct")
-	bot.Approve(directly("chmod 200 f"), testbed.Yes)
+	bot.Approve(direct("chmod 200 f"), testbed.Yes)
 	expectSame(t, "the mode", bot.MustBare("stat -c %a f"), "200\n")
 }
 
@@ -177,6 +177,6 @@ func TestADirectRunDoesNotEditAPackageStoreThroughAHardLink(t *testing.T) {
 	t.Parallel()
 	bot := startEditing(t, map[string]string{"../home/store/x": "stored\n"})
 	bot.MustBare("mkdir -p node_modules/dep; ln ../home/store/x node_modules/dep/index.js")
-	bot.Approve(directly("echo patched >> node_modules/dep/index.js"), testbed.Yes)
+	bot.Approve(direct("echo patched >> node_modules/dep/index.js"), testbed.Yes)
 	expectSame(t, "the package and the store", bot.Read("node_modules/dep/index.js")+bot.Read("../home/store/x"), "stored\npatched\nstored\n")
 }

@@ -68,10 +68,6 @@ func expectSame[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func directly(command string) client.Request {
-	return client.NewRequest(tool.Bash, tool.Args{Command: command, Direct: true})
-}
-
 func TestADatabaseInUseIsReadAtOnceAndWrittenOnlyThroughItsLocks(t *testing.T) {
 	t.Parallel()
 	testbed.Need(t, "/usr/bin/sqlite3")
@@ -89,7 +85,7 @@ func TestADatabaseInUseIsReadAtOnceAndWrittenOnlyThroughItsLocks(t *testing.T) {
 			const insert = "sqlite3 app.db 'insert into t values (-1)'"
 			testbed.Contains(t, bot.Do(client.Bash(insert), tool.Failed).Reason, "app.db", "another program", "direct")
 			testbed.Contains(t, bot.Do(client.Bash("rm app.db*"), tool.Failed).Reason, "another program")
-			bot.Approve(directly(insert), testbed.Yes)
+			bot.Approve(direct(insert), testbed.Yes)
 
 			app.do("for i in range(2000): db.execute('insert into t values (?)', (i,))")
 			app.stop()
@@ -98,6 +94,21 @@ func TestADatabaseInUseIsReadAtOnceAndWrittenOnlyThroughItsLocks(t *testing.T) {
 			expectSame(t, "once the app has stopped", bot.MustBare("sqlite3 app.db 'select count(*) from t'; ls"), "2003\napp.db\ncount.txt\n")
 		})
 	}
+}
+
+func TestALogThatAProgramLeftBehindIsReadWithoutAPrompt(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "/usr/bin/sqlite3")
+	bot := startEditing(t, map[string]string{"app.py": `import os, sqlite3
+db = sqlite3.connect('app.db')
+db.executescript('pragma journal_mode = wal; create table t(x); insert into t values (1)')
+os._exit(0)`})
+	bot.MustBare("python3 app.py; test -s app.db-wal")
+	const read = "sqlite3 app.db 'select x from t'"
+	expectSame(t, "two reads", runCleanly(t, bot, read+"; "+read), "1\n1\n")
+	bot.MustBare("test -s app.db-wal")
+	bot.Approve(client.Bash(read+"; sqlite3 app.db 'insert into t values (2)'"), testbed.Yes)
+	expectSame(t, "after a read and a write", bot.MustBare(read), "1\n2\n")
 }
 
 func TestADatabaseThatIsOpenedWhileAPromptWaitsIsNotReplaced(t *testing.T) {

@@ -24,6 +24,13 @@ func script(bot *testbed.Bot, text string) tool.Result {
 	return bot.Run("bash script.sh")
 }
 
+// refusedScript is script for text that tries to write what it may not, and so fails its call.
+func refusedScript(bot *testbed.Bot, text string) tool.Result {
+	bot.T.Helper()
+	bot.Write("script.sh", text)
+	return *bot.Do(client.Bash("bash script.sh"), tool.Failed).Result
+}
+
 func direct(command string) client.Request {
 	return client.NewRequest(tool.Bash, tool.Args{Command: command, Direct: true})
 }
@@ -35,7 +42,7 @@ func TestTheSandboxShowsTheWorkspaceAndNothingPrivate(t *testing.T) {
 	}})
 	writeFile(t, filepath.Join(bot.Home, "notes.txt"), "canary-home\n")
 	bot.Write("late/.env", "canary-late\n")
-	result := script(bot, fmt.Sprintf("cat .env .env.example deep/id_rsa late/.env %s/notes.txt %s; env; ls %s; echo x > %s/escaped",
+	result := refusedScript(bot, fmt.Sprintf("cat .env .env.example deep/id_rsa late/.env %s/notes.txt %s; env; ls %s; echo x > %s/escaped",
 		bot.Home, bot.ConfigPath, bot.DataDir, bot.Dir))
 	testbed.Contains(t, result.Stdout, "KEY=example")
 	testbed.Lacks(t, result.Stdout, "canary", testbed.Token, "elfbot.sock")
@@ -101,7 +108,7 @@ func TestEachSandboxSettingIsEnforced(t *testing.T) {
 		"pass_env = [\"WANTED\"]\nread_only_paths = [\"%s/ro\"]\nread_write_paths = [\"%[1]s/rw\"]", extra)
 	bot.Restart()
 
-	testbed.Contains(t, script(bot, fmt.Sprintf("echo $WANTED; cat %s/ro/a; echo x > %[1]s/ro/a || echo refused", extra)).Stdout, "passed", "readable", "refused")
+	testbed.Contains(t, refusedScript(bot, fmt.Sprintf("echo $WANTED; cat %s/ro/a; echo x > %[1]s/ro/a || echo refused", extra)).Stdout, "passed", "readable", "refused")
 	if result := script(bot, "yes | head -c 100000"); !result.Truncated || len(result.Stdout) > 2100 {
 		t.Errorf("%d bytes of output, truncated: %v", len(result.Stdout), result.Truncated)
 	}
@@ -245,7 +252,7 @@ func TestACommandThatCannotRemoveASecretIsToldWhatCan(t *testing.T) {
 		t.Error("the advice does not work")
 	}
 	testbed.Contains(t, told(direct("bash job.sh app")), "app/.aws is protected", "ask a person")
-	testbed.Contains(t, bot.Run("bash job.sh app").Stderr, "app/.aws is protected", "ask a person")
+	testbed.Contains(t, bot.Do(client.Bash("bash job.sh app"), tool.Failed).Result.Stderr, "app/.aws is protected", "ask a person")
 }
 
 func TestADirectRunMakesAWorkTreeAndASubmodule(t *testing.T) {

@@ -76,7 +76,8 @@ func TestLanesHoldEveryToolAndAreNeverWidened(t *testing.T) {
 			t.Errorf("lane %s: %d, want %d", step.lane, got, step.want)
 		}
 	}
-	result := bot.Run(`echo new > app/new; python3 -c "open('docs/new', 'w')"; cat */*`)
+	bot.Run("echo new > app/new")
+	result := *bot.Do(client.Bash(`python3 -c "open('docs/new', 'w')"; cat */*`), tool.Failed).Result
 	testbed.Contains(t, result.Stdout, "in lane")
 	for _, request := range []client.Request{
 		client.NewRequest(tool.Read, tool.Args{Path: "docs/d"}),

@@ -51,7 +51,7 @@ func TestTheNetworkIsReportedWhateverTheCommandPrints(t *testing.T) {
 	if bot.Exists("data.txt") || written.Result.Stdout != "printed\n" {
 		t.Errorf("the data was applied, or the output lost: %+v", written.Result)
 	}
-	if followed := bot.Approve(directly("python3 fetch.py data.txt"), testbed.Yes); followed.Hint != "" || bot.Read("data.txt") != "fetched\n" {
+	if followed := bot.Approve(direct("python3 fetch.py data.txt"), testbed.Yes); followed.Hint != "" || bot.Read("data.txt") != "fetched\n" {
 		t.Errorf("following the hint gave %q and %q", bot.Read("data.txt"), followed.Hint)
 	}
 
@@ -119,7 +119,7 @@ func TestAWriteOutsideTheWorkspaceFailsTheCallAndAppliesNothing(t *testing.T) {
 	}
 
 	bot.Write("job.sh", "mv data ~/archive\n")
-	expectWithheld(t, bot.Approve(directly("bash job.sh"), testbed.Yes), tool.WithheldWrite, "home/archive")
+	expectWithheld(t, bot.Approve(direct("bash job.sh"), testbed.Yes), tool.WithheldWrite, "home/archive")
 	expectSame(t, "after a direct run", bot.Read("data/run.csv"), "1\n")
 
 	bot.Sections = fmt.Sprintf("[security.sandbox]\nread_write_paths = [%q]", filepath.Join(bot.Home, "backup"))
@@ -162,7 +162,7 @@ func TestAHiddenFileIsNamedAndWhatWasBuiltWithoutItIsNotApplied(t *testing.T) {
 	runCleanly(t, bot, "tar cf app.tar --exclude '.e*' app")
 
 	bot.Write("job.sh", "tar cf whole.tar app\n")
-	if archived := bot.Approve(directly("bash job.sh"), testbed.Yes); archived.Result.ExitCode == 0 {
+	if archived := bot.Approve(direct("bash job.sh"), testbed.Yes); archived.Result.ExitCode == 0 {
 		t.Errorf("a direct run archived a blank: %+v", archived.Result)
 	}
 	testbed.Lacks(t, bot.MustBare("tar tf whole.tar"), ".env")
@@ -170,8 +170,8 @@ func TestAHiddenFileIsNamedAndWhatWasBuiltWithoutItIsNotApplied(t *testing.T) {
 
 func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
 	t.Parallel()
-	for _, direct := range []bool{false, true} {
-		t.Run(fmt.Sprint("direct=", direct), func(t *testing.T) {
+	for _, isDirect := range []bool{false, true} {
+		t.Run(fmt.Sprint("direct=", isDirect), func(t *testing.T) {
 			t.Parallel()
 			const script = "touch /tmp/began; until [ -e /tmp/saved ]; do sleep 0.02; done; cat .env app/.env.local moved/deep/.env"
 			bot := startEditing(t, map[string]string{".env": "KEY=old\n", "app/main.py": "", "job.sh": script})
@@ -179,8 +179,8 @@ func TestASecretThatAppearsWhileACommandRunsStaysHidden(t *testing.T) {
 			// A file that is this old does not show by its own time that it has come.
 			time.Sleep(100 * time.Millisecond)
 			var id string
-			if direct {
-				prompt := bot.Ask(directly("bash job.sh"))
+			if isDirect {
+				prompt := bot.Ask(direct("bash job.sh"))
 				bot.Press(prompt, testbed.Approver, testbed.Yes)
 				id = prompt.Call
 			} else {

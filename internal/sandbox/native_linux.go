@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"elfbot/internal/hostfile"
 	"elfbot/internal/realpath"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/internal/sandbox/monitor"
@@ -54,7 +55,8 @@ func newNative(b *box) (backend, abilities, error) {
 	if err := os.MkdirAll(b.state("root"), 0o700); err != nil {
 		return nil, abilities{}, err
 	}
-	if err := writeOnce(b.state(resolverConfig), monitor.ResolverConfig, 0o444); err != nil {
+	// The disk may be full, with the file there from an earlier start.
+	if err := writeOnce(b.state(resolverConfig), monitor.ResolverConfig, 0o444); err != nil && !hostfile.Exists(b.state(resolverConfig)) {
 		return nil, abilities{}, err
 	}
 	first, err := n.start(Job{})

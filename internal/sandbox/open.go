@@ -151,7 +151,7 @@ func open(ctx context.Context, name string, settings Settings, host Host) (*box,
 		return nil, err
 	}
 	if name != None {
-		if err := b.probe(ctx); err != nil {
+		if err := b.probeWhereThereIsRoom(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())
 		}
 	}

@@ -30,6 +30,33 @@ func (canaryGuard) Protection(path string) tool.Protection {
 	return tool.Unprotected
 }
 
+// probeWhereThereIsRoom keeps a full disk from passing for a back end that does
+// not work, which would leave the daemon without it once there is room again.
+func (b *box) probeWhereThereIsRoom(ctx context.Context) error {
+	const needed = 1 << 20
+	if free, _, err := diskRoom(b.host.StateDir); err != nil || free >= needed {
+		return b.probe(ctx)
+	}
+	dir, err := os.MkdirTemp("", "elfbot-probe")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = hostfile.RemoveAll(dir) }()
+	host := b.host
+	host.StateDir = dir
+	twin, err := newBox(b.name, b.settings, host)
+	if err != nil {
+		return err
+	}
+	if twin.backend, twin.can, err = newBackend(twin); err != nil {
+		return err
+	}
+	defer twin.Close()
+	err = twin.probe(ctx)
+	b.can = twin.can
+	return err
+}
+
 // probe runs a command against canary files, and fails unless the back end
 // does what it claims. A back end that cannot mount a layer only loses that claim.
 func (b *box) probe(ctx context.Context) error {

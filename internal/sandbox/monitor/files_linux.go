@@ -162,6 +162,7 @@ func (f *files) remove(name string) {
 	case !found || !f.canRemove(&at):
 	case f.layer.holds(&at):
 		f.layer.forget(&at)
+		f.layer.noteCheckpoint(&at)
 	case !f.wrote(at.path):
 		f.rescuer.keep(&at)
 	}

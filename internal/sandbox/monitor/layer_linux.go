@@ -24,6 +24,8 @@ type layer struct {
 	split map[uint64]string
 	// databases holds the paths of the SQLite databases that were copied.
 	databases map[string]bool
+	// overwritten holds the paths in the layer that something other than SQLite opened for writing.
+	overwritten map[string]bool
 	// parted holds the layer's inodes of files that were moved away from their other names.
 	parted map[uint64]bool
 	// locked and read hold the names that the command locked, and opened for reading.
@@ -39,7 +41,8 @@ func openLayer(workspace, upper string, fileBytes int64, record *record) (l *lay
 	l = &layer{
 		workspace: workspace, fileBytes: fileBytes, record: record,
 		marks: map[string]layermark.Mark{}, split: map[uint64]string{}, databases: map[string]bool{},
-		parted: map[uint64]bool{}, locked: map[string]bool{}, read: map[string]bool{}, refreshedFor: map[namedFile]bool{},
+		overwritten: map[string]bool{},
+		parted:      map[uint64]bool{}, locked: map[string]bool{}, read: map[string]bool{}, refreshedFor: map[namedFile]bool{},
 	}
 	if l.upper, err = unix.Open(upper, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open the layer %s: %w", upper, err)
@@ -147,6 +150,9 @@ func (l *layer) reopen(at *place, o opening) reply {
 	}
 	if !onlyAppends(o) {
 		l.noteEdit(at)
+	}
+	if !mayBeSQLite(o) || !o.has(unix.O_NOFOLLOW) {
+		l.overwritten[at.path] = true
 	}
 	l.noteSplit(at.path)
 	if l.parted[at.stat.Ino] && l.marks[at.path].Inode == 0 {

@@ -189,17 +189,42 @@ func (l *layer) copyPart(name, database string, from *os.File) error {
 		if err != nil {
 			return err
 		}
-		// Just before the original's time, so that a write within the same tick of the clock shows.
-		modified = original.ModTime().Add(-time.Nanosecond)
+		modified = original.ModTime()
 	}
-	if err := setModified(part, modified.UnixNano()); err != nil {
+	return l.markSnapshot(part, name, database, modified)
+}
+
+// markSnapshot makes a file's present content the one from which any change is the command's.
+func (l *layer) markSnapshot(part *os.File, name, database string, modified time.Time) error {
+	// Just before the true time, so that a write within the same tick of the clock shows.
+	if err := setModified(part, modified.UnixNano()-1); err != nil {
 		return err
 	}
-	copied, err := part.Stat()
+	info, err := part.Stat()
 	if err != nil {
 		return err
 	}
 	return l.mark(name, layermark.Mark{
-		Kind: layermark.Snapshot, Path: l.relative(database), Size: copied.Size(), Modified: copied.ModTime().UnixNano(),
+		Kind: layermark.Snapshot, Path: l.relative(database), Size: info.Size(), Modified: info.ModTime().UnixNano(),
 	})
+}
+
+// noteCheckpoint handles the removal of a log that the command found and did not
+// add to. SQLite has just written it into the database, which changed no row.
+func (l *layer) noteCheckpoint(log *place) {
+	database, isLog := strings.CutSuffix(log.path, "-wal")
+	if !isLog || !l.databases[database] || l.overwritten[database] {
+		return
+	}
+	mark, err := l.markOf(log.path)
+	if err != nil || mark.Size == 0 || mark.Size != int64(log.stat.Size) || mark.Modified != nanoseconds(log.stat.Mtime) {
+		return
+	}
+	if own, err := l.markOf(database); err != nil || own.Kind != layermark.Snapshot || own.Path != mark.Path {
+		return
+	}
+	if part, err := openExactly(unix.AT_FDCWD, database, unix.O_RDONLY); err == nil {
+		defer part.Close()
+		_ = l.markSnapshot(part, database, database, time.Now().Add(-time.Second)) // Without it, the read counts as a write.
+	}
 }
