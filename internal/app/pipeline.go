@@ -6,17 +6,24 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"elfbot/internal/chat"
 	"elfbot/internal/config"
+	"elfbot/internal/hook"
 	"elfbot/internal/pipeline"
+	"elfbot/internal/realpath"
 	"elfbot/internal/rehearsal"
 	"elfbot/internal/sandbox"
+	"elfbot/internal/searchpath"
 	"elfbot/store"
 )
 
 func (a *App) openPipeline(ctx context.Context) error {
 	c := a.config
+	if err := excludeProjectsFromPath(c); err != nil {
+		return err
+	}
 	layers, err := rehearsal.Open(filepath.Join(c.DataDir, "rehearsal"), c.Rehearsal, a.log)
 	if err != nil {
 		return err
@@ -57,6 +64,26 @@ func SandboxHost(c *config.Config, fenced []string, log *slog.Logger) sandbox.Ho
 	return sandbox.Host{
 		StateDir: filepath.Join(c.DataDir, "sandbox"), Home: c.Home, Projects: projects, Hidden: c.Own(), Fenced: fenced, Logger: log,
 	}
+}
+
+// excludeProjectsFromPath covers what commands may have written before this start.
+func excludeProjectsFromPath(c *config.Config) error {
+	// A root may be the home directory, in which only the projects are written.
+	writable := slices.DeleteFunc(slices.Clone(c.WorkspaceRoots), func(root string) bool { return realpath.Within(root, c.Home) })
+	for _, channel := range c.Channels {
+		writable = append(writable, channel.Workspace)
+	}
+	hooked, _ := hook.Projects{DataDir: c.DataDir}.List() // One that cannot be read is excluded at its first call.
+	for _, project := range hooked {
+		writable = append(writable, project.Dir)
+	}
+	for _, path := range c.Security.Sandbox.ReadWritePaths {
+		if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+			path = filepath.Join(c.Home, rest)
+		}
+		writable = append(writable, path)
+	}
+	return searchpath.Exclude(writable...)
 }
 
 // warmSandbox has the default workspace's protected files found before its first call.

@@ -79,6 +79,9 @@ func patternFor(path string) string {
 // replace. They have to be given in the environment, which outranks it.
 func (u *User) Overrides(dir string) []Setting {
 	return slices.DeleteFunc(ownSettings(dir), func(own Setting) bool {
+		if own.Key == "core.excludesfile" && u.value(own.Key) != u.trustedValue(own.Key) {
+			return true // It was not copied, so git reads it with the command's own rights.
+		}
 		return !slices.ContainsFunc(u.inForce, func(f found) bool { return f.Key == own.Key && f.isTheRepositorys() })
 	})
 }

@@ -30,7 +30,7 @@ func guard(program string, args []string) int {
 	if in.input != nil {
 		return passOn(program, args, bytes.NewReader(in.input))
 	}
-	return passOn(program, args, os.Stdin)
+	return become(program, args)
 }
 
 func (in *invocation) refusal() string {

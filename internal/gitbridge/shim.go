@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 )
 
 // The first argument with which elfbot's program acts as a part of git in a sandbox.
@@ -54,6 +55,12 @@ exec %[5]s "$@"
 
 // Quote makes any text one word of a shell command.
 func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// become replaces this process with a program, which then gets its signals and ends as it would by itself.
+func become(program string, args []string) int {
+	err := syscall.Exec(program, append([]string{program}, args...), os.Environ())
+	return giveUp(err.Error())
+}
 
 // passOn runs a program in this one's place, and returns its status.
 func passOn(program string, args []string, input io.Reader) int {

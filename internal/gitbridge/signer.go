@@ -134,7 +134,7 @@ func (s Signer) run(ctx context.Context, format string, input []byte, args ...st
 	if format == openPGP {
 		keys = append(keys, "gpg.program")
 	}
-	name := cmp.Or(s.User.value(keys...), defaultSigners[format])
+	name := cmp.Or(s.User.trustedValue(keys...), defaultSigners[format])
 	if strings.Contains(name, "/") {
 		name = s.User.expand(name, s.User.project)
 	}

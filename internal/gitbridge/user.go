@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"elfbot/internal/nested"
 	"elfbot/internal/realpath"
 )
 
@@ -26,6 +27,8 @@ type User struct {
 	copies [][]Setting
 	// inForce is what git finds in the project, in order of rising precedence.
 	inForce []found
+	// trusted is inForce without the files of the work tree that the repository includes, which commands can edit.
+	trusted []found
 	// all also holds the settings whose condition is not met in the project.
 	all []Setting
 	// ignore and attributes are the texts of the user's own files.
@@ -61,6 +64,10 @@ func LoadUser(home, project string) *User {
 	u.inForce, _ = u.list(project, "--includes") // Git fails inside too, if the repository is broken.
 	for _, f := range u.inForce {
 		file := u.expand(f.file, cmp.Or(repository.Top, project))
+		inWorkTree := realpath.Within(cmp.Or(repository.Top, project), file) && !nested.InGit(file)
+		if !f.isTheRepositorys() || !inWorkTree {
+			u.trusted = append(u.trusted, f)
+		}
 		switch {
 		case !f.isTheRepositorys() || f.isInclude():
 		case repository.Top == "" || realpath.Within(repository.CommonDir, file):
@@ -71,8 +78,9 @@ func LoadUser(home, project string) *User {
 		}
 	}
 	u.copy(own, 0)
-	u.ignore = u.read(cmp.Or(u.value("core.excludesfile"), configDir+"/ignore"))
-	u.attributes = u.read("/etc/gitattributes") + "\n" + u.read(cmp.Or(u.value("core.attributesfile"), configDir+"/attributes"))
+	u.ignore = u.read(cmp.Or(u.trustedValue("core.excludesfile"), configDir+"/ignore"))
+	attributes := cmp.Or(u.trustedValue("core.attributesfile"), configDir+"/attributes")
+	u.attributes = u.read("/etc/gitattributes") + "\n" + u.read(attributes)
 
 	u.stamp = u.currentStamp()
 	if u.unreadable || slices.ContainsFunc(u.files, func(file string) bool { return changedSince(file, began) }) {
@@ -157,8 +165,13 @@ func (u *User) read(name string) string {
 }
 
 // value returns the value in force of the last of keys that is set, or "".
-func (u *User) value(keys ...string) string {
-	for _, f := range slices.Backward(u.inForce) {
+func (u *User) value(keys ...string) string { return lastValue(u.inForce, keys) }
+
+// trustedValue is value for a setting that names a file to read, or a program to run, outside the sandbox.
+func (u *User) trustedValue(keys ...string) string { return lastValue(u.trusted, keys) }
+
+func lastValue(settings []found, keys []string) string {
+	for _, f := range slices.Backward(settings) {
 		if slices.Contains(keys, f.Key) {
 			return f.Value
 		}

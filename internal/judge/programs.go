@@ -1,10 +1,10 @@
 package judge
 
 import (
-	"os/exec"
 	"strings"
 
 	"elfbot/internal/policy"
+	"elfbot/internal/searchpath"
 	"elfbot/internal/shell"
 )
 
@@ -19,6 +19,5 @@ func IsProgram(name string) bool {
 	if strings.ContainsAny(name, `/\`) || shell.Known(name) {
 		return true
 	}
-	_, err := exec.LookPath(name)
-	return err == nil
+	return searchpath.CommandsFind(name)
 }

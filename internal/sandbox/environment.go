@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"elfbot/internal/sandbox/toolconfig"
+	"elfbot/internal/searchpath"
 )
 
 // harmlessEnv are passed on without being configured.
@@ -15,7 +17,7 @@ const harmlessEnv = `USER LOGNAME LANG LANGUAGE LC_ALL LC_CTYPE LC_COLLATE LC_ME
 	GOFLAGS GOTOOLCHAIN GOPRIVATE GONOSUMDB GONOPROXY GOSUMDB CGO_ENABLED`
 
 // programEnv say where the host's programs are.
-const programEnv = `PATH SYSTEMROOT GOROOT
+const programEnv = `SYSTEMROOT GOROOT
 	JAVA_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN PYENV_ROOT PYENV_VERSION VIRTUAL_ENV CONDA_PREFIX`
 
 // toolVariable matches the variables that shape what a package manager or a compiler does.
@@ -88,7 +90,7 @@ func (b *box) fillEnvironment(p *plan) error {
 		"TMPDIR=" + b.share(p, tmp, "/tmp", false), "GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=true",
 	}, passed(strings.Fields(harmlessEnv))...)
 	if !b.can.ownPrograms {
-		p.env = append(p.env, "PATH=/usr/local/bin:/usr/bin:/bin", "SHELL="+b.bash)
+		p.env = append(p.env, "PATH="+cmp.Or(searchpath.ForCommands(), "/usr/local/bin:/usr/bin:/bin"), "SHELL="+b.bash)
 		p.env = slices.Concat(p.env, passed(strings.Fields(programEnv)), p.setup.env)
 	}
 	if b.can.CutsNetwork && !job.Network {

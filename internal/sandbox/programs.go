@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"elfbot/internal/hostfile"
+	"elfbot/internal/searchpath"
 )
 
 // installedParts are what a program in PREFIX/bin needs of PREFIX. Its etc and var may hold passwords.
@@ -24,7 +25,7 @@ type pathPrograms struct {
 
 func (b *box) findPrograms(in inputs) *pathPrograms {
 	found := &pathPrograms{box: b, system: installedSystemPaths(), scanned: map[string]bool{}}
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, dir := range filepath.SplitList(searchpath.ForCommands()) {
 		if dir = filepath.Clean(dir); b.mayShow(dir) {
 			in.add(dir)
 			found.addDirectory(dir)

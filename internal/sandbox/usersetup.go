@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/toolconfig"
+	"elfbot/internal/searchpath"
 )
 
 // userSetup is how the user has set up their tools, as far as commands get to see it.
@@ -200,7 +200,7 @@ func (s *userSetup) packageDirectories(settings string, in inputs) (dirs []strin
 func (b *box) findPlaces(s *userSetup, in inputs) (found []place) {
 	alwaysMounted := []string{"$XDG_CACHE_HOME"}
 	for program, paths := range recordedPlaces {
-		if _, err := exec.LookPath(program); err == nil {
+		if searchpath.CommandsFind(program) {
 			alwaysMounted = append(alwaysMounted, strings.Fields(paths)...)
 		}
 	}

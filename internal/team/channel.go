@@ -14,6 +14,7 @@ import (
 	"elfbot/internal/i18n"
 	"elfbot/internal/judge"
 	"elfbot/internal/realpath"
+	"elfbot/internal/searchpath"
 	"elfbot/tool"
 )
 
@@ -132,10 +133,15 @@ func (c *Channel) Judge(workspace string, hostMode tool.Mode, scratch []string) 
 	settings.Workspace, settings.Mode, settings.Scratch = workspace, view.mode, scratch
 	settings.Autonomy, settings.Firewall = c.Autonomy, c.Firewall
 	made, err := judge.New(settings)
-	if err == nil {
-		c.judges().Add(view, made)
+	if err != nil {
+		return nil, err
 	}
-	return made, err
+	// Every call is judged before anything runs for it, so no project escapes this.
+	if err := searchpath.Exclude(append([]string{workspace}, made.Firewall().Roots()...)...); err != nil {
+		return nil, err
+	}
+	c.judges().Add(view, made)
+	return made, nil
 }
 
 // Check says what the firewall and the policy make of a command, as they
