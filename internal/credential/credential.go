@@ -38,6 +38,10 @@ var (
 		const name, scheme = `[\w-]*(?:auth|token|cookie|key|secret)[\w-]*`, `(?:[a-z]+[ \t]+)?`
 		return regexp.MustCompile(`(?i)extraheader[ \t]*=[ \t"]*` + name + `:[ \t]*` + scheme + `([^"\r\n]+)`)
 	})
+	// A proxy's address needs no scheme.
+	proxy = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)proxy[ \t]*=[ \t"']*([^/\s"']+)@`)
+	})
 	setting = sync.OnceValue(func() *regexp.Regexp {
 		const name = `(?:token|password|passwd|smtppass|\bpass|secret|_auth|api[-_]?key)`
 		return regexp.MustCompile(`(?i)` + name + `[ \t]*=[ \t"']*([^\s"';\\]+)`)
@@ -48,7 +52,8 @@ var (
 type span struct{ from, to int }
 
 func find(text string) (spans []span) {
-	for _, match := range address().FindAllStringSubmatchIndex(text, -1) {
+	logins := slices.Concat(address().FindAllStringSubmatchIndex(text, -1), proxy().FindAllStringSubmatchIndex(text, -1))
+	for _, match := range logins {
 		from, to := match[2], match[3]
 		user, password, _ := strings.Cut(text[from:to], ":")
 		if len(user) > longestUserName && !strings.Contains(user, "@") {

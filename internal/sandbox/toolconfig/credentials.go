@@ -18,6 +18,8 @@ var (
 	userInfo   = regexp.MustCompile(`://[^/]*@|://[^/@]*:[^/@0-9][^@]*@`)
 	parameters = regexp.MustCompile(`\?[^,|']*`)
 	longName   = regexp.MustCompile(`/[\w=+-]{16,}`)
+	// bareLogin is the user and password of an address with no scheme, as proxies are often written.
+	bareLogin = regexp.MustCompile(`(^|[\s"'=,|])[^\s"'=,|:/@]+:[^\s"'/,|]+@([A-Za-z\[]|\d+\.\d+\.\d+\.\d+)`)
 	// assignment finds the names that a text gives values to. One after "@" is an npm scope.
 	assignment = regexp.MustCompile(`(?:^|[^@\w.-])([\w.-]+)["']?\s*[=:]`)
 )
@@ -44,6 +46,7 @@ func assignsSecret(text string) bool {
 
 // cleanAddresses removes from each address its user and password, its query, and a token in its path.
 func cleanAddresses(text string) string {
+	text = bareLogin.ReplaceAllString(text, "$1$2")
 	return address.ReplaceAllStringFunc(text, func(url string) string {
 		if strings.HasPrefix(url, "file:") {
 			return url

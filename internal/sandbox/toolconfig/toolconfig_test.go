@@ -34,7 +34,11 @@ func TestCleanersKeepSettingsAndDropCredentials(t *testing.T) {
 			"npmScopes:\n  a:\n    npmAuthIdent: canary\n" +
 			"    npmRegistryServer: https://example.com\n  b: {npmAuthToken: canary}\n\"//example.org/:_authToken\" \"canary\"\n",
 			[]string{"npmRegistryServer: \"https://example.org\"\nnpmScopes:\n  a:\n    npmRegistryServer: https://example.com\n"}},
-		"ccache": {Lines, "remote_storage = http://example.org|bearer-token=canary\nmax_size = 1G\n", []string{"max_size = 1G"}},
+		"proxies": {Lines, "proxy = ada:canary@proxy.example.org:3128\nGOPROXY=ada:c@canary@10.0.0.1,direct\n" +
+			"git = git@example.org:a/b\nalias=npm:pad@1.2.3\n",
+			[]string{"proxy = proxy.example.org:3128\n", "GOPROXY=10.0.0.1,direct\n", "git@example.org:a/b", "npm:pad@1.2.3"}},
+		"cargo's proxy": {TOML, "[http]\nproxy = 'ada:canary@example.org:3128'\n", []string{`proxy = "example.org:3128"`}},
+		"ccache":        {Lines, "remote_storage = http://example.org|bearer-token=canary\nmax_size = 1G\n", []string{"max_size = 1G"}},
 		"gradle": {GradleProperties, "nexus=canary\\\ncanary\norg.gradle.jvmargs=-Xmx1g -Dpassword=canary\n" +
 			"systemProp.http.proxyPassword=canary\n",
 			[]string{"org.gradle.jvmargs=-Xmx1g"}},
