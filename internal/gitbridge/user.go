@@ -64,6 +64,10 @@ func LoadUser(home, project string) *User {
 	u.inForce, _ = u.list(project, "--includes") // Git fails inside too, if the repository is broken.
 	for _, f := range u.inForce {
 		file := u.expand(f.file, cmp.Or(repository.Top, project))
+		if f.isTheRepositorys() && f.isInclude() {
+			// Git does not list a file that is still missing, and names one of the repository's by a relative path.
+			u.files = append(u.files, u.expand(f.Value, filepath.Dir(file)))
+		}
 		inWorkTree := realpath.Within(cmp.Or(repository.Top, project), file) && !nested.InGit(file)
 		if !f.isTheRepositorys() || !inWorkTree {
 			u.trusted = append(u.trusted, f)
