@@ -2,6 +2,7 @@ package lint
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func (s *Statement) define(kind string, body node) {
 	case kind == "DoStmt":
 		s.unreadable("do_block", "a DO block runs code that cannot be read")
 		s.MayCommit = strings.Contains(strings.ToLower(s.SQL), "commit") || strings.Contains(strings.ToLower(s.SQL), "call")
+		if setsSessionValue.MatchString(s.SQL) {
+			s.Obstacle = "a setting that a DO block leaves for later statements cannot be followed; use SET, or a temporary table"
+		}
 	case kind == "CallStmt":
 		s.unreadable("call", "CALL runs a procedure that cannot be read")
 		s.MayCommit = true
@@ -254,3 +258,6 @@ func (s *Statement) addColumn(column node, table string) {
 		s.raise(tool.ClassAdditive, "add_column", "ADD COLUMN adds %s to %s", name, table)
 	}
 }
+
+// setsSessionValue matches a call of set_config whose value outlasts its transaction.
+var setsSessionValue = regexp.MustCompile(`(?i)\bset_config\s*\([^;]*,\s*false\s*\)`)

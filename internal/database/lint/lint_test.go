@@ -150,7 +150,9 @@ func TestObstacles(t *testing.T) {
 		"DROP OWNED BY CURRENT_USER": true, "PREPARE TRANSACTION 'x'": true, "SELECT set_config(a, b, false) FROM t": true,
 		"INSERT INTO t SELECT umoptions FROM pg_user_mappings": true, "CREATE VIEW v AS TABLE pg_catalog.pg_stats": true,
 		"DROP PUBLICATION IF EXISTS p": true,
-		"CLUSTER t":                    false, "REINDEX TABLE t": false, "REFRESH MATERIALIZED VIEW CONCURRENTLY v": false,
+		"DO $$BEGIN PERFORM set_config('app.n', count(*)::text, false) FROM t; END$$": true,
+		"DO $$BEGIN PERFORM set_config('app.tenant', '1', true); END$$":               false,
+		"CLUSTER t": false, "REINDEX TABLE t": false, "REFRESH MATERIALIZED VIEW CONCURRENTLY v": false,
 	} {
 		if got := Parse(sql)[0].Obstacle; (got != "") != want {
 			t.Errorf("%s has the obstacle %q", sql, got)
