@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"elfbot/internal/hostfile"
 	"elfbot/internal/sandbox/helper"
 	"elfbot/tool"
 )
@@ -73,7 +72,7 @@ func (b *box) runWithin(ctx context.Context, job Job, limit time.Duration) (tool
 		notes = append(notes, step()...)
 	}
 	if p.scratch != "" {
-		_ = hostfile.RemoveAll(p.scratch)
+		b.removeLater(p.scratch)
 	}
 	if err != nil {
 		return tool.Result{}, err

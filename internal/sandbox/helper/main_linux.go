@@ -34,15 +34,16 @@ type supervisor struct {
 	setup Setup
 	// root is nil without namespaces.
 	root *rootFS
-	// The spawner is the one restricted thread; the command inherits from it.
-	toSpawner   chan Command
-	fromSpawner chan spawned
+	// A spawner is a restricted thread; the command inherits from it. That of
+	// toMonitored also has the filter whose calls go to listener.
+	toSpawner, toMonitored chan Command
+	listener               int
+	fromSpawner            chan spawned
 	// sampledCPU is the most processor time seen in a sample, in nanoseconds.
 	sampledCPU atomic.Int64
 	send       *gob.Encoder
 	receive    *gob.Decoder
 	answers    chan answer
-	listeners  chan int
 	// resolver is nil with the host's network, and monitor for a command that needs none.
 	resolver *monitor.Resolver
 	monitor  *monitor.Monitor
@@ -68,7 +69,7 @@ func serve() error {
 	send, receive := gob.NewEncoder(control), gob.NewDecoder(control)
 	s := &supervisor{
 		toSpawner: make(chan Command), fromSpawner: make(chan spawned), send: send, receive: receive,
-		answers: make(chan answer, 1), listeners: make(chan int),
+		answers: make(chan answer, 1), toMonitored: make(chan Command),
 	}
 	if err := errors.Join(receive.Decode(&s.setup), receive.Decode(new(Command))); err != nil {
 		return err
@@ -130,7 +131,11 @@ func (s *supervisor) prepare() (err error) {
 			}
 		}
 	}
-	go s.spawner()
+	go s.spawner(s.toSpawner)
+	if err := (<-s.fromSpawner).err; err != nil || s.root == nil {
+		return err
+	}
+	go s.spawner(s.toMonitored)
 	return (<-s.fromSpawner).err
 }
 
@@ -162,24 +167,21 @@ func (s *supervisor) setLimits() error {
 }
 
 // spawner restricts its thread ahead of the call, and then forks the command.
-func (s *supervisor) spawner() {
+func (s *supervisor) spawner(commands chan Command) {
 	runtime.LockOSThread()
-	s.fromSpawner <- spawned{err: restrictThread(s.setup)}
-	s.fromSpawner <- s.fork(<-s.toSpawner)
+	err := restrictThread(s.setup)
+	if err == nil && commands == s.toMonitored {
+		s.listener, err = installListener()
+	}
+	s.fromSpawner <- spawned{err: err}
+	s.fromSpawner <- fork(<-commands)
 	// A child that asked for a parent-death signal gets it when this thread ends.
 	select {}
 }
 
-func (s *supervisor) fork(command Command) (child spawned) {
+func fork(command Command) (child spawned) {
 	const usualGCPercent = 100
 	defer func() { go debug.SetGCPercent(usualGCPercent) }()
-	if s.monitor != nil {
-		listener, err := installListener()
-		if err != nil {
-			return spawned{err: err}
-		}
-		s.listeners <- listener
-	}
 	child.pid, child.err = syscall.ForkExec(command.Argv[0], command.Argv, &syscall.ProcAttr{
 		Dir: command.Dir, Env: command.Env, Files: []uintptr{0, stdoutFD, stderrFD},
 		Sys: &syscall.SysProcAttr{Setsid: true},
@@ -206,9 +208,11 @@ func (s *supervisor) start(command Command) (pid int, err error) {
 		}
 	}
 	if s.monitor != nil {
-		go s.monitor.Serve(s.listeners)
+		go s.monitor.Serve(s.listener)
+		s.toMonitored <- command
+	} else {
+		s.toSpawner <- command
 	}
-	s.toSpawner <- command
 	child := <-s.fromSpawner
 	if child.err != nil {
 		return 0, child.err

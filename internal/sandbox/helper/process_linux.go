@@ -53,7 +53,7 @@ func Start(setup Setup) (*Process, error) {
 	}
 	// The empty command makes both ends compile its codec ahead of the call.
 	var ready Report
-	if err = errors.Join(p.send.Encode(setup), p.send.Encode(Command{Mounts: []Mount{{}}, Monitor: &monitor.Plan{}})); err == nil {
+	if err = errors.Join(p.send.Encode(setup), p.send.Encode(Command{Mounts: []Mount{{}}, Monitor: &monitor.Plan{Rescue: monitor.Rescue{Root: "/"}}})); err == nil {
 		err = p.receive.Decode(&ready)
 	}
 	if err == nil && ready.Error != "" {

@@ -96,10 +96,17 @@ func (f *files) open(o opening) reply {
 	return reply{}
 }
 
-// isPlainRead settles the reading of the system's files with one system call.
+// systemDirs are shown as they are, and read-only.
+var systemDirs = []string{"/usr", "/lib", "/lib64", loaderCache}
+
+// isPlainRead settles the reading of the system's files with at most one system call.
 func (f *files) isPlainRead(o opening) bool {
 	if strings.HasPrefix(o.name, "/proc/") || withinAny(f.plan.Trees, o.name) {
 		return false
+	}
+	// Compilers and interpreters try thousands of paths here. A link from here could only lead to a blank, or a placeholder.
+	if withinAny(systemDirs, path.Clean(o.name)) && (f.layer == nil || !f.layer.hasPlaceholders) {
+		return true
 	}
 	var stat unix.Statx_t
 	if err := statAt(unix.AT_FDCWD, o.name, 0, &stat); err != nil {

@@ -43,14 +43,14 @@ func New(plan Plan, helper Helper) (*Monitor, error) {
 }
 
 // Serve handles the command's system calls for as long as this process lives.
-// Call it once the sandbox's files are in view, and send it the listener of a
+// Call it once the sandbox's files are in view, with the listener of a
 // seccomp filter that holds back Calls.
-func (m *Monitor) Serve(filter <-chan int) {
+func (m *Monitor) Serve(filter int) {
 	// A thread of its own is woken directly, with no turn through the scheduler.
 	runtime.LockOSThread()
 	m.mu.Lock()
 	m.files.findBlanks()
-	m.listener = listener(<-filter)
+	m.listener = listener(filter)
 	m.mu.Unlock()
 	m.listener.wakeOnSameProcessor()
 	if m.files.layer != nil {
