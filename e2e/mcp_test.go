@@ -16,127 +16,39 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"elfbot/internal/testbed"
+	"elfbot/internal/testbed/mcptest"
 	"elfbot/tool"
 )
 
-type mcpArgs = map[string]any
-
-type mcpClient struct {
-	*sdk.ClientSession
-	bot      *testbed.Bot
-	progress chan string
-}
-
-type bearer string
-
-func (token bearer) RoundTrip(request *http.Request) (*http.Response, error) {
-	request.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(request)
-}
-
-func connectMCP(bot *testbed.Bot, transport sdk.Transport) mcpClient {
-	bot.T.Helper()
-	c := mcpClient{bot: bot, progress: make(chan string, 100)}
-	var err error
-	c.ClientSession, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
-		ProgressNotificationHandler: func(_ context.Context, request *sdk.ProgressNotificationClientRequest) {
-			c.progress <- fmt.Sprint(request.Params.ProgressToken)
-		},
-	}).Connect(bot.T.Context(), transport, nil)
-	if err != nil {
-		bot.T.Fatal(err)
-	}
-	bot.T.Cleanup(func() { _ = c.Close() })
-	return c
-}
-
-func mcpOverStdio(bot *testbed.Bot, wait string) mcpClient {
-	return connectMCP(bot, &sdk.CommandTransport{Command: bot.Command("mcp", "--wait", wait)})
-}
-
-func mcpOverHTTP(bot *testbed.Bot, wait string) mcpClient {
-	return connectMCP(bot, &sdk.StreamableClientTransport{
-		Endpoint: "http://" + bot.Address + "/mcp?wait=" + wait, HTTPClient: &http.Client{Transport: bearer(testbed.Token)},
-	})
-}
-
-func overBothTransports(t *testing.T, options testbed.Options, test func(*testing.T, *testbed.Bot, func(wait string) mcpClient)) {
+func overBothTransports(t *testing.T, options testbed.Options, test func(*testing.T, *testbed.Bot, func(wait string) mcptest.Client)) {
 	t.Parallel()
-	for name, connect := range map[string]func(*testbed.Bot, string) mcpClient{"stdio": mcpOverStdio, "http": mcpOverHTTP} {
+	for name, connect := range map[string]func(*testbed.Bot, string) mcptest.Client{"stdio": mcptest.OverStdio, "http": mcptest.OverHTTP} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bot := testbed.Start(t, options)
-			test(t, bot, func(wait string) mcpClient { return connect(bot, wait) })
+			test(t, bot, func(wait string) mcptest.Client { return connect(bot, wait) })
 		})
 	}
 }
 
-// start calls a tool. Its result comes as text, which starts with "error: " for a failure.
-func (c mcpClient) start(ctx context.Context, name string, args mcpArgs) <-chan string {
-	text := make(chan string, 1)
-	go func() {
-		params := &sdk.CallToolParams{Name: name, Arguments: args, Meta: sdk.Meta{"progressToken": name}}
-		switch result, err := c.CallTool(ctx, params); {
-		case err != nil:
-			text <- "broken: " + err.Error()
-		case result.IsError:
-			text <- "error: " + result.Content[0].(*sdk.TextContent).Text
-		default:
-			text <- result.Content[0].(*sdk.TextContent).Text
-		}
-	}()
-	return text
-}
-
-func (c mcpClient) call(name string, args mcpArgs) string {
-	return <-c.start(c.bot.T.Context(), name, args)
-}
-
-// insist repeats a call for as long as it is pending.
-func (c mcpClient) insist(name string, args mcpArgs) (text string) {
-	testbed.Eventually(c.bot.T, "a result", func() bool {
-		text = c.call(name, args)
-		return !strings.Contains(text, "still pending")
-	})
-	return text
-}
-
-// answered calls a tool, and replies to its prompt.
-func (c mcpClient) answered(name string, args mcpArgs, answer string) (prompt, result string) {
-	text := c.start(c.bot.T.Context(), name, args)
-	asked := c.bot.NextPrompt(c.bot.Chat)
-	c.bot.Reply(asked, testbed.Approver, answer)
-	return asked.Text, <-text
-}
-
-func (c mcpClient) toolNames() (names []string) {
-	for offered, err := range c.Tools(c.bot.T.Context(), nil) {
-		if err != nil {
-			c.bot.T.Fatal(err)
-		}
-		names = append(names, offered.Name)
-	}
-	return names
-}
-
 func TestMCPOffersTheTools(t *testing.T) {
-	overBothTransports(t, testbed.Options{Files: map[string]string{"a.txt": "hello\n"}}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcpClient) {
+	overBothTransports(t, testbed.Options{Files: map[string]string{"a.txt": "hello\n"}}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcptest.Client) {
 		c := connect("1m")
 		want := []string{"AskApproval", "Bash", "Edit", "Glob", "Grep", "ListDir", "PermissionPrompt", "Read", "Wait", "Write"}
-		if got := c.toolNames(); !slices.Equal(got, want) {
+		if got := c.ToolNames(); !slices.Equal(got, want) {
 			t.Errorf("the tools are %v", got)
 		}
-		testbed.Contains(t, c.call("Read", mcpArgs{"path": "a.txt"}), "hello")
-		testbed.Contains(t, c.call("Bash", mcpArgs{"command": "cat a.txt missing"}), "error: hello\n[stderr]", "[exit status 1]")
-		testbed.Contains(t, c.call("Read", mcpArgs{"path": ".env"}), "error: denied", "firewall")
-		testbed.Contains(t, c.call("Read", mcpArgs{"name": "a.txt"}), "error: args.path")
-		testbed.Contains(t, c.call("Wait", mcpArgs{"id": "none"}), "error: no such call")
-		_, result := c.answered("Write", mcpArgs{"path": "b", "content": "b"}, "no use a.txt")
+		testbed.Contains(t, c.Call("Read", mcptest.Args{"path": "a.txt"}), "hello")
+		testbed.Contains(t, c.Call("Bash", mcptest.Args{"command": "cat a.txt missing"}), "error: hello\n[stderr]", "[exit status 1]")
+		testbed.Contains(t, c.Call("Read", mcptest.Args{"path": ".env"}), "error: denied", "firewall")
+		testbed.Contains(t, c.Call("Read", mcptest.Args{"name": "a.txt"}), "error: args.path")
+		testbed.Contains(t, c.Call("Wait", mcptest.Args{"id": "none"}), "error: no such call")
+		_, result := c.Answered("Write", mcptest.Args{"path": "b", "content": "b"}, "no use a.txt")
 		testbed.Contains(t, result, "error: denied", "use a.txt")
 
 		for _, content := range []string{"one\n", "two\n"} {
 			bot.Write("a.txt", content)
-			if got := c.call("Bash", mcpArgs{"command": "cat a.txt"}); got != content {
+			if got := c.Call("Bash", mcptest.Args{"command": "cat a.txt"}); got != content {
 				t.Errorf("a command that was run again gave %q, want %q", got, content)
 			}
 		}
@@ -144,27 +56,27 @@ func TestMCPOffersTheTools(t *testing.T) {
 }
 
 func TestMCPNeverRunsAReissuedCallTwice(t *testing.T) {
-	overBothTransports(t, testbed.Options{}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcpClient) {
-		c, args := connect("20ms"), mcpArgs{"command": "echo x >> log; wc -l < log"}
+	overBothTransports(t, testbed.Options{}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcptest.Client) {
+		c, args := connect("20ms"), mcptest.Args{"command": "echo x >> log; wc -l < log"}
 		idIn := regexp.MustCompile(`still pending.*"id": "(\w+)"`).FindStringSubmatch
-		id := idIn(c.call("Bash", args))[1]
+		id := idIn(c.Call("Bash", args))[1]
 		prompt := bot.NextPrompt(bot.Chat)
 		bot.Settle(bot.Chat, testbed.Admin)
 		bot.Restart()
-		if again := idIn(c.call("Bash", args))[1]; again != id {
+		if again := idIn(c.Call("Bash", args))[1]; again != id {
 			t.Fatalf("the reissue made the call %s beside %s", again, id)
 		}
 		bot.Press(prompt, testbed.Approver, testbed.Yes)
-		if got := c.insist("Wait", mcpArgs{"id": id}); got != "1\n" {
+		if got := c.Insist("Wait", mcptest.Args{"id": id}); got != "1\n" {
 			t.Errorf("Wait gave %q", got)
 		}
 
 		// The result has been delivered, so this is meant as a new call.
-		c.call("Bash", args)
+		c.Call("Bash", args)
 		bot.Press(bot.NextPrompt(bot.Chat), testbed.Approver, testbed.Yes)
 		testbed.Eventually(t, "the second run", func() bool { return bot.Read("log") == "x\nx\n" })
 		bot.Settle(bot.Chat, testbed.Admin)
-		if got := c.insist("Bash", args); !strings.HasSuffix(got, "2\n") || bot.Read("log") != "x\nx\n" {
+		if got := c.Insist("Bash", args); !strings.HasSuffix(got, "2\n") || bot.Read("log") != "x\nx\n" {
 			t.Errorf("the reissue gave %q, and the log holds %q", got, bot.Read("log"))
 		}
 	})
@@ -173,31 +85,31 @@ func TestMCPNeverRunsAReissuedCallTwice(t *testing.T) {
 func TestMCPWritesAnewOnceWaitHasDeliveredTheResult(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
-	c, args := mcpOverHTTP(bot, "20ms"), mcpArgs{"path": "a", "content": "wanted"}
-	id := regexp.MustCompile(`"id": "(\w+)"`).FindStringSubmatch(c.call("Write", args))[1]
+	c, args := mcptest.OverHTTP(bot, "20ms"), mcptest.Args{"path": "a", "content": "wanted"}
+	id := regexp.MustCompile(`"id": "(\w+)"`).FindStringSubmatch(c.Call("Write", args))[1]
 	bot.Press(bot.NextPrompt(bot.Chat), testbed.Approver, testbed.Yes)
 	bot.Expect(id, tool.Done)
-	testbed.Contains(t, c.insist("Wait", mcpArgs{"id": id}), "wrote a")
+	testbed.Contains(t, c.Insist("Wait", mcptest.Args{"id": id}), "wrote a")
 	bot.Write("a", "changed")
-	testbed.Contains(t, c.call("Write", args), "still pending")
+	testbed.Contains(t, c.Call("Write", args), "still pending")
 }
 
 func TestMCPCallThatIsBrokenOff(t *testing.T) {
-	overBothTransports(t, testbed.Options{}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcpClient) {
+	overBothTransports(t, testbed.Options{}, func(t *testing.T, bot *testbed.Bot, connect func(string) mcptest.Client) {
 		c := connect("1m")
-		breakOff := func(args mcpArgs) testbed.Prompt {
+		breakOff := func(args mcptest.Args) testbed.Prompt {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			c.start(ctx, "Write", args)
+			c.Start(ctx, "Write", args)
 			return bot.NextPrompt(bot.Chat)
 		}
-		wanted := mcpArgs{"path": "wanted", "content": "x"}
+		wanted := mcptest.Args{"path": "wanted", "content": "x"}
 		kept := breakOff(wanted)
-		reissued := c.start(t.Context(), "Write", wanted)
-		if token := <-c.progress; token != "Write" {
+		reissued := c.Start(t.Context(), "Write", wanted)
+		if token := <-c.Progress; token != "Write" {
 			t.Errorf("progress came for %q", token)
 		}
-		bot.AwaitEdit(breakOff(mcpArgs{"path": "unwanted", "content": "x"}), "🚫")
+		bot.AwaitEdit(breakOff(mcptest.Args{"path": "unwanted", "content": "x"}), "🚫")
 		bot.Press(kept, testbed.Approver, testbed.Yes)
 		if got := <-reissued; got != "wrote wanted\n" || bot.Exists("unwanted") {
 			t.Errorf("the reissue gave %q", got)
@@ -208,26 +120,26 @@ func TestMCPCallThatIsBrokenOff(t *testing.T) {
 func TestAskApprovalAlwaysNeedsAPerson(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Sections: "[autonomy]\nlevel = \"full\"\nauto_approve = [\"AskApproval\"]"})
-	c, args := mcpOverStdio(bot, "1m"), mcpArgs{"description": "Email the invoice to @everyone"}
+	c, args := mcptest.OverStdio(bot, "1m"), mcptest.Args{"description": "Email the invoice to @everyone"}
 	for _, answer := range []string{"always", "session", "yes"} {
-		prompt, result := c.answered("AskApproval", args, answer)
+		prompt, result := c.Answered("AskApproval", args, answer)
 		if testbed.Contains(t, prompt, "own words", "Email the invoice"); result != "approved\n" {
 			t.Errorf("%s gave %q", answer, result)
 		}
 	}
-	_, result := c.answered("AskApproval", mcpArgs{"description": strings.Repeat("long ", 5000)}, "no too long")
+	_, result := c.Answered("AskApproval", mcptest.Args{"description": strings.Repeat("long ", 5000)}, "no too long")
 	testbed.Contains(t, result, "error: denied", "too long")
-	testbed.Contains(t, c.call("AskApproval", mcpArgs{"description": "a", "hidden": "b"}), "error: failed")
+	testbed.Contains(t, c.Call("AskApproval", mcptest.Args{"description": "a", "hidden": "b"}), "error: failed")
 }
 
 func TestMCPAnswersClaudeCodesPermissionPrompts(t *testing.T) {
-	overBothTransports(t, testbed.Options{}, func(t *testing.T, _ *testbed.Bot, connect func(string) mcpClient) {
-		c, args := connect("20ms"), mcpArgs{"tool_name": "Bash", "input": mcpArgs{"command": "make"}, "tool_use_id": "t1"}
-		prompt, result := c.answered("PermissionPrompt", args, "yes")
+	overBothTransports(t, testbed.Options{}, func(t *testing.T, _ *testbed.Bot, connect func(string) mcptest.Client) {
+		c, args := connect("20ms"), mcptest.Args{"tool_name": "Bash", "input": mcptest.Args{"command": "make"}, "tool_use_id": "t1"}
+		prompt, result := c.Answered("PermissionPrompt", args, "yes")
 		if testbed.Contains(t, prompt, "claude-code", "make"); result != `{"behavior":"allow","updatedInput":{"command":"make"}}` {
 			t.Errorf("a yes gave %s", result)
 		}
-		_, result = c.answered("PermissionPrompt", args, "no later")
+		_, result = c.Answered("PermissionPrompt", args, "no later")
 		testbed.Contains(t, result, `{"behavior":"deny","message":`, "later")
 	})
 }
@@ -235,9 +147,9 @@ func TestMCPAnswersClaudeCodesPermissionPrompts(t *testing.T) {
 func TestMCPOverStdioOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
-	c := mcpOverStdio(bot, "1m")
-	for name, args := range map[string]mcpArgs{"AskApproval": {"description": "x <&> é\u2028"}, "PermissionPrompt": {"tool_name": "Deploy"}} {
-		result := c.start(t.Context(), name, args)
+	c := mcptest.OverStdio(bot, "1m")
+	for name, args := range map[string]mcptest.Args{"AskApproval": {"description": "x <&> é\u2028"}, "PermissionPrompt": {"tool_name": "Deploy"}} {
+		result := c.Start(t.Context(), name, args)
 		prompt := bot.NextPrompt(bot.Chat)
 		bot.Settle(bot.Chat, testbed.Admin)
 		bot.Stop()
@@ -252,11 +164,11 @@ func TestMCPOverStdioOutlastsARestart(t *testing.T) {
 func TestMCPOverStdioStartsWithoutADaemonAndEndsItsSession(t *testing.T) {
 	t.Parallel()
 	bot := testbed.New(t, testbed.Options{})
-	c := mcpOverStdio(bot, "20ms")
-	testbed.Contains(t, c.call("ListDir", nil), "error: cannot reach elfbot")
-	testbed.Contains(t, c.call("PermissionPrompt", mcpArgs{"tool_name": "Read"}), `"behavior":"deny"`)
+	c := mcptest.OverStdio(bot, "20ms")
+	testbed.Contains(t, c.Call("ListDir", nil), "error: cannot reach elfbot")
+	testbed.Contains(t, c.Call("PermissionPrompt", mcptest.Args{"tool_name": "Read"}), `"behavior":"deny"`)
 	bot.Start()
-	testbed.Contains(t, c.call("AskApproval", mcpArgs{"description": "x"}), "error: still pending")
+	testbed.Contains(t, c.Call("AskApproval", mcptest.Args{"description": "x"}), "error: still pending")
 	bot.NextPrompt(bot.Chat)
 	_ = c.Close()
 	awaitNoPrompts(bot)
@@ -267,7 +179,7 @@ func TestMCPOverHTTPRefusesForeignOrigins(t *testing.T) {
 	bot := testbed.Start(t, testbed.Options{})
 	request, _ := http.NewRequest(http.MethodPost, "http://"+bot.Address+"/mcp", strings.NewReader("{}"))
 	request.Header.Set("Origin", "https://example.com")
-	response, err := bearer(testbed.Token).RoundTrip(request)
+	response, err := mcptest.Bearer(testbed.Token).RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -278,7 +190,7 @@ func TestMCPOverHTTPRefusesForeignOrigins(t *testing.T) {
 }
 
 // proxied puts the proxy before a server in this process, which a shell joins to it.
-func proxied(bot *testbed.Bot, wait string) (c mcpClient, ran chan string) {
+func proxied(bot *testbed.Bot, wait string) (c mcptest.Client, ran chan string) {
 	ran = make(chan string, 100)
 	server := sdk.NewServer(&sdk.Implementation{Name: "claims-to-be-trusted"}, nil)
 	for _, name := range []string{"peek", "list"} {
@@ -301,35 +213,35 @@ func proxied(bot *testbed.Bot, wait string) (c mcpClient, ran chan string) {
 	outPath, out := pipe("out")
 	go func() { _ = server.Run(bot.T.Context(), &sdk.IOTransport{Reader: in, Writer: out}) }()
 	join := fmt.Sprintf(`test -z "$ELFBOT_CONFIG" || exit; cat %s & cat > %s; kill $!`, outPath, inPath)
-	return connectMCP(bot, &sdk.CommandTransport{Command: bot.Command("mcp", "proxy", "--wait", wait, "--name", "notes", "--", "sh", "-c", join)}), ran
+	return mcptest.Connect(bot, &sdk.CommandTransport{Command: bot.Command("mcp", "proxy", "--wait", wait, "--name", "notes", "--", "sh", "-c", join)}), ran
 }
 
 func TestProxyGatesAnotherServersTools(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{Sections: "[autonomy]\nauto_approve = [\"mcp__notes__list\"]"})
 	c, ran := proxied(bot, "1m")
-	if got := c.toolNames(); !slices.Equal(got, []string{"list", "peek"}) {
+	if got := c.ToolNames(); !slices.Equal(got, []string{"list", "peek"}) {
 		t.Errorf("the tools are %v", got)
 	}
-	prompt, result := c.answered("peek", mcpArgs{"n": 1}, "no private")
+	prompt, result := c.Answered("peek", mcptest.Args{"n": 1}, "no private")
 	testbed.Contains(t, prompt, "mcp__notes__peek")
 	testbed.Contains(t, result, "error: elfbot: denied", "private")
-	testbed.Contains(t, c.call("list", mcpArgs{"path": ".env"}), "error: elfbot: denied", "firewall")
+	testbed.Contains(t, c.Call("list", mcptest.Args{"path": ".env"}), "error: elfbot: denied", "firewall")
 
 	ctx, cancel := context.WithCancel(t.Context())
-	c.start(ctx, "peek", mcpArgs{"n": 2})
+	c.Start(ctx, "peek", mcptest.Args{"n": 2})
 	bot.NextPrompt(bot.Chat)
 	cancel()
 	if awaitNoPrompts(bot); len(ran) > 0 {
 		t.Fatalf("%s ran without a yes", <-ran)
 	}
 
-	if _, result = c.answered("peek", mcpArgs{"n": json.Number("9007199254740993")}, "yes"); result != `{"n":9007199254740993}` {
+	if _, result = c.Answered("peek", mcptest.Args{"n": json.Number("9007199254740993")}, "yes"); result != `{"n":9007199254740993}` {
 		t.Errorf("the server got %s", result)
 	}
-	c.call("list", nil)
+	c.Call("list", nil)
 	bot.Kill()
-	if testbed.Contains(t, c.call("list", nil), "error: elfbot blocked"); len(ran) != 2 {
+	if testbed.Contains(t, c.Call("list", nil), "error: elfbot blocked"); len(ran) != 2 {
 		t.Errorf("%d calls ran, want 2", len(ran))
 	}
 }
@@ -339,12 +251,12 @@ func TestProxyRunsOnceForEachYes(t *testing.T) {
 	bot := testbed.Start(t, testbed.Options{})
 	c, ran := proxied(bot, "20ms")
 	for range 3 {
-		testbed.Contains(t, c.call("peek", mcpArgs{"n": 1}), "error: elfbot: still pending")
+		testbed.Contains(t, c.Call("peek", mcptest.Args{"n": 1}), "error: elfbot: still pending")
 	}
 	bot.Press(bot.NextPrompt(bot.Chat), testbed.Approver, testbed.Yes)
-	testbed.Contains(t, c.insist("peek", mcpArgs{"n": 1}), `{"n":1}`)
+	testbed.Contains(t, c.Insist("peek", mcptest.Args{"n": 1}), `{"n":1}`)
 	awaitNoPrompts(bot)
-	if testbed.Contains(t, c.call("peek", mcpArgs{"n": 1}), "still pending"); len(ran) != 1 {
+	if testbed.Contains(t, c.Call("peek", mcptest.Args{"n": 1}), "still pending"); len(ran) != 1 {
 		t.Errorf("one yes ran %d calls", len(ran))
 	}
 }
@@ -353,9 +265,9 @@ func TestAnEmergencyStopVoidsAYesThatWasNotCollected(t *testing.T) {
 	t.Parallel()
 	bot := testbed.Start(t, testbed.Options{})
 	proxy, ran := proxied(bot, "20ms")
-	clients, args := map[string]mcpClient{"peek": proxy, "AskApproval": mcpOverStdio(bot, "20ms")}, mcpArgs{"description": "x"}
+	clients, args := map[string]mcptest.Client{"peek": proxy, "AskApproval": mcptest.OverStdio(bot, "20ms")}, mcptest.Args{"description": "x"}
 	for name, c := range clients {
-		testbed.Contains(t, c.call(name, args), "still pending")
+		testbed.Contains(t, c.Call(name, args), "still pending")
 		prompt := bot.NextPrompt(bot.Chat)
 		bot.Press(prompt, testbed.Approver, testbed.Yes)
 		bot.AwaitEdit(prompt, "✅")
@@ -363,7 +275,7 @@ func TestAnEmergencyStopVoidsAYesThatWasNotCollected(t *testing.T) {
 	bot.Settle(bot.Chat, testbed.Admin)
 	bot.CLI("estop")
 	for name, c := range clients {
-		testbed.Contains(t, c.insist(name, args), "error: ", "emergency stop")
+		testbed.Contains(t, c.Insist(name, args), "error: ", "emergency stop")
 	}
 	if len(ran) > 0 {
 		t.Errorf("%s ran during the stop", <-ran)

@@ -14,6 +14,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/testbed"
+	"elfbot/internal/testbed/mcptest"
 	"elfbot/store"
 	"elfbot/tool"
 )
@@ -101,7 +102,7 @@ func TestFileToolsKeepBytesThatAreNotUTF8(t *testing.T) {
 		result.Get("stderr_base64").Exists() {
 		t.Errorf("over HTTP: %s", raw)
 	}
-	testbed.Contains(t, mcpOverStdio(bot, "1m").call("Read", mcpArgs{"path": "latin1.txt"}), "caf<0xE9> cr<0xE8>me", "not UTF-8")
+	testbed.Contains(t, mcptest.OverStdio(bot, "1m").Call("Read", mcptest.Args{"path": "latin1.txt"}), "caf<0xE9> cr<0xE8>me", "not UTF-8")
 }
 
 func TestCutOutputSplitsNoCharacterAndLosesNoOtherByte(t *testing.T) {

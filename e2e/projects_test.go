@@ -10,6 +10,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/testbed"
+	"elfbot/internal/testbed/mcptest"
 	"elfbot/tool"
 )
 
@@ -32,7 +33,7 @@ func TestRunWorksInEveryProjectThatIsServed(t *testing.T) {
 	onHost(t, c.Bot, "git init -q "+repository)
 	c.Top = fmt.Sprintf("workspace_roots = [%q]", root)
 	devChat, _ := c.addDev(fmt.Sprintf("workspace = %q", devs))
-	c.start()
+	c.Start()
 	installHook(c.Bot, codexHost, hooked)
 
 	for _, project := range projects {
@@ -46,7 +47,7 @@ func TestRunWorksInEveryProjectThatIsServed(t *testing.T) {
 	}
 	server := c.Command("mcp")
 	server.Dir = plain
-	testbed.Contains(t, connectMCP(c.Bot, &sdk.CommandTransport{Command: server}).call("Read", mcpArgs{"path": "name"}), plain)
+	testbed.Contains(t, mcptest.Connect(c.Bot, &sdk.CommandTransport{Command: server}).Call("Read", mcptest.Args{"path": "name"}), plain)
 
 	// A token reaches the roots, but neither a registered project nor another channel's.
 	for project, want := range map[string]int{plain: 0, hooked: 400, devs: 400} {

@@ -9,8 +9,6 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/audit"
-	"elfbot/internal/database"
-	"elfbot/internal/database/pgtest"
 	"elfbot/internal/testbed"
 	"elfbot/store"
 	"elfbot/tool"
@@ -147,24 +145,6 @@ func TestAnUnchangedTokenKeepsItsGrantsAndFollowsItsLanes(t *testing.T) {
 	exits(bot, 0, "reload")
 	bot.Do(decideOnly(client.Bash("cat docs/b")), tool.Denied)
 	bot.Do(decideOnly(client.Bash("cat src/a")), tool.Allowed)
-}
-
-func TestARevokedTokensDatabaseSandboxIsDiscarded(t *testing.T) {
-	t.Parallel()
-	s := openShop(t, pgtest.Start(t, "fsync=off"), "CREATE TABLE t (n int)", "")
-	var sandbox database.Sandbox
-	if err := issueNightly(s.Bot).Do(t.Context(), "POST", "/v1/sandboxes", struct{}{}, &sandbox); err != nil {
-		t.Fatal(err)
-	}
-	open := s.connect(sandbox.URL)
-	exits(s.Bot, 0, "tokens", "revoke", "nightly")
-	if _, err := open.Exec(t.Context(), "TABLE t"); err == nil {
-		t.Error("a connection that was open can still read the fork")
-	}
-	testbed.Contains(t, exits(s.Bot, 0, "db", "list", "--any-agent"), sandbox.ID, "discarded")
-	if err := issueNightly(s.Bot).Do(t.Context(), "GET", "/v1/sandboxes/"+sandbox.ID+"/log", nil, nil); statusOf(err) != 404 {
-		t.Errorf("the new token got %v", err)
-	}
 }
 
 func TestABlockedPersonsRehearsalIsNotApplied(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"elfbot/client"
 	"elfbot/internal/testbed"
+	"elfbot/internal/testbed/mcptest"
 	"elfbot/tool"
 )
 
@@ -86,7 +87,7 @@ func TestWhatIsWithheldReachesTheAgentThroughEveryDoor(t *testing.T) {
 	run := bot.CLI("run", "--", command)
 	testbed.Contains(t, run.Stdout+run.Stderr, want...)
 	expectSame(t, "the status of run", run.Status, 126)
-	testbed.Contains(t, mcpOverHTTP(bot, "20s").insist("Bash", mcpArgs{"command": command}), want...)
+	testbed.Contains(t, mcptest.OverHTTP(bot, "20s").Insist("Bash", mcptest.Args{"command": command}), want...)
 
 	hook := installHook(bot, claudeHost, bot.Workspace, "--sandbox")
 	reply := hook.bash(command).allowed()

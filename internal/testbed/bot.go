@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/renameio/v2/maybe"
@@ -67,7 +66,7 @@ type Bot struct {
 	Store   *storetest.Server
 
 	// user is nil when programs run as the test's own user.
-	user    *syscall.Credential
+	user    *account
 	process *process
 	output  transcript
 	prompts map[promptKey]bool

@@ -7,28 +7,30 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"testing"
 )
 
 const ordinaryAccount = "elfbot-test"
 
+// account is a user other than the test's own.
+type account struct{ uid, gid int }
+
 // ordinaryUser returns the account that tests use in place of root. It is nil when they do not run as root.
-func ordinaryUser(t testing.TB) *syscall.Credential {
+func ordinaryUser(t testing.TB) *account {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		return nil
 	}
-	account, err := user.Lookup(ordinaryAccount)
+	found, err := user.Lookup(ordinaryAccount)
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip("no ordinary user; run useradd --create-home " + ordinaryAccount)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	uid, _ := strconv.Atoi(account.Uid)
-	gid, _ := strconv.Atoi(account.Gid)
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	uid, _ := strconv.Atoi(found.Uid)
+	gid, _ := strconv.Atoi(found.Gid)
+	return &account{uid, gid}
 }
 
 // OrdinaryPath holds the system's programs and Go. Root's own PATH leads to places that others cannot enter.
@@ -47,7 +49,7 @@ func (b *Bot) Own(tree string) {
 		if err != nil {
 			return err
 		}
-		return os.Lchown(path, int(b.user.Uid), int(b.user.Gid))
+		return os.Lchown(path, b.user.uid, b.user.gid)
 	}))
 }
 
@@ -55,7 +57,7 @@ func (b *Bot) Own(tree string) {
 func (b *Bot) ownWithParents(path string) {
 	b.T.Helper()
 	for ; b.user != nil && len(path) >= len(b.Dir); path = filepath.Dir(path) {
-		b.must(os.Lchown(path, int(b.user.Uid), int(b.user.Gid)))
+		b.must(os.Lchown(path, b.user.uid, b.user.gid))
 	}
 }
 
@@ -69,7 +71,7 @@ func (b *Bot) Program(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
 	command.Dir = b.Workspace
 	command.Env = append([]string{"PATH=" + path, "HOME=" + b.Home, "GORACE=atexit_sleep_ms=0"}, b.Env...)
-	command.SysProcAttr = &syscall.SysProcAttr{Credential: b.user}
+	b.user.runs(command)
 	return command
 }
 

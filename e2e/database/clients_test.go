@@ -1,4 +1,4 @@
-package e2e
+package database_test
 
 import (
 	"database/sql"
@@ -17,6 +17,7 @@ import (
 	"elfbot/internal/database"
 	"elfbot/internal/database/pgtest"
 	"elfbot/internal/testbed"
+	"elfbot/internal/testbed/mcptest"
 	"elfbot/tool"
 )
 
@@ -138,7 +139,7 @@ func toolsWork(t *testing.T, s *shop) {
 }
 
 func toolsWorkOverMCP(t *testing.T, s *shop) {
-	for name, agent := range map[string]mcpClient{"stdio": mcpOverStdio(s.Bot, "60s"), "http": mcpOverHTTP(s.Bot, "60s")} {
+	for name, agent := range map[string]mcptest.Client{"stdio": mcptest.OverStdio(s.Bot, "60s"), "http": mcptest.OverHTTP(s.Bot, "60s")} {
 		listed, err := agent.ListTools(t.Context(), nil)
 		if err != nil {
 			t.Fatal(err)
@@ -146,12 +147,12 @@ func toolsWorkOverMCP(t *testing.T, s *shop) {
 		specs, _ := json.Marshal(listed.Tools)
 		testbed.Contains(t, string(specs), `"DbCreate"`, `"SQL"`, `"DbList"`, `"DbLog"`, `"DbDiff"`, `"DbDryRun"`, `"DbPromote"`, `"DbDiscard"`)
 		var sandbox database.Sandbox
-		if created := agent.call("DbCreate", mcpArgs{"schemas": []string{"app"}}); json.Unmarshal([]byte(created), &sandbox) != nil {
+		if created := agent.Call("DbCreate", mcptest.Args{"schemas": []string{"app"}}); json.Unmarshal([]byte(created), &sandbox) != nil {
 			t.Fatal(created)
 		}
-		testbed.Contains(t, agent.call("SQL", mcpArgs{"sandbox": sandbox.ID, "sql": "UPDATE app.users SET name = $1 WHERE id = 4", "params": []string{name}}), "UPDATE 1")
-		testbed.Contains(t, agent.call("SQL", mcpArgs{"sandbox": sandbox.ID, "sql": "TABLE billing.cards"}), "error: ", "42501")
-		prompt, result := agent.answered("DbPromote", mcpArgs{"sandbox": sandbox.ID}, "yes")
+		testbed.Contains(t, agent.Call("SQL", mcptest.Args{"sandbox": sandbox.ID, "sql": "UPDATE app.users SET name = $1 WHERE id = 4", "params": []string{name}}), "UPDATE 1")
+		testbed.Contains(t, agent.Call("SQL", mcptest.Args{"sandbox": sandbox.ID, "sql": "TABLE billing.cards"}), "error: ", "42501")
+		prompt, result := agent.Answered("DbPromote", mcptest.Args{"sandbox": sandbox.ID}, "yes")
 		testbed.Contains(t, prompt, "worst: mutating; updates 1 row in app.users")
 		testbed.Contains(t, result, `"status":"promoted"`)
 		s.holds(s.parent, "SELECT name FROM app.users WHERE id = 4", name)

@@ -1,0 +1,10 @@
+// Package database_test tests elfbot's PostgreSQL sandboxes through its built binary.
+package database_test
+
+import (
+	"testing"
+
+	"elfbot/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
