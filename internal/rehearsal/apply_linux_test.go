@@ -113,6 +113,20 @@ func TestAFileThatWentWithItsDirectoryIsNotAppendedTo(t *testing.T) {
 	}
 }
 
+func TestAPlaceholderThatWasWrittenIsNotTakenForTheRealFile(t *testing.T) {
+	for _, written := range []bool{false, true} {
+		r := newRig(t)
+		r.host("echo old >f")
+		layer := r.run("mv f g")
+		if written {
+			r.host("echo new 1<>" + filepath.Join(layer.Upper, "g"))
+		}
+		if _, report := r.measure(layer); slices.Contains(report.NeedRealFiles, "g") != written {
+			t.Errorf("written: %v, and the report names %q", written, report.NeedRealFiles)
+		}
+	}
+}
+
 func TestAnAppendFollowsOthersAndIsUndoneAlone(t *testing.T) {
 	for _, setup := range []string{"echo 0 >f", "true"} {
 		r := newRig(t)

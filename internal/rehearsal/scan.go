@@ -184,6 +184,10 @@ func (s *scanner) readFile(c *change) error {
 		return err
 	}
 	if mark.Kind == layermark.Placeholder {
+		// One process can open a file in the moment in which another moves it, and so write to the placeholder.
+		if c.After.Size != mark.Size || hasData(file) {
+			s.needRealFiles = append(s.needRealFiles, c.Path)
+		}
 		return s.followPlaceholder(c, mark)
 	}
 	s.bytes += c.After.Size

@@ -30,6 +30,12 @@ func wasCopiedUp(path string) bool {
 	return err == nil
 }
 
+// hasData reports whether a file is anything but one hole.
+func hasData(file *os.File) bool {
+	_, err := file.Seek(0, unix.SEEK_DATA)
+	return !errors.Is(err, unix.ENXIO)
+}
+
 // copyDefaultACL lets files that are made at the top of a layer inherit what they would in the workspace.
 func copyDefaultACL(workspace, upper string) {
 	const name = "system.posix_acl_default"

@@ -13,6 +13,7 @@ import (
 func isWhiteout(fs.FileInfo) bool   { return false }
 func isOpaque(string) (bool, error) { return false, nil }
 func wasCopiedUp(string) bool       { return false }
+func hasData(*os.File) bool         { return true }
 func copyDefaultACL(string, string) {}
 func syncFileSystem(*os.File) bool  { return false }
 
