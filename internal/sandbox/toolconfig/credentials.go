@@ -12,7 +12,11 @@ var (
 	secretParts = regexp.MustCompile(`(?i)token|passw|passphrase|secret|credential|apikey|privatekey|keyfile|certfile|` +
 		`client.?cert|username|authorization|header|goauth`)
 	secretWords = []string{"auth", "key", "pass", "pwd", "pat", "otp", "login", "cookie", "sig", "signature"}
-	word        = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
+	// measureWords end the name of a fact about a credential or a header, such as --max-http-header-size.
+	measureWords = strings.Fields("size length count limit timeout ttl type format algorithm")
+	// harmlessParts only look like secretParts.
+	harmlessParts = regexp.MustCompile(`(?i)tokeniz|headerpad`)
+	word          = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
 
 	address    = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+.-]*://[^\s"<>]+`)
 	userInfo   = regexp.MustCompile(`://[^/]*@|://[^/@]*:[^/@0-9][^@]*@`)
@@ -22,6 +26,8 @@ var (
 	bareLogin = regexp.MustCompile(`(^|[\s"'=,|])[^\s"'=,|:/@]+:[^\s"'/,|]+@([A-Za-z\[]|\d+\.\d+\.\d+\.\d+)`)
 	// assignment finds the names that a text gives values to. One after "@" is an npm scope.
 	assignment = regexp.MustCompile(`(?:^|[^@\w.-])([\w.-]+)["']?\s*[=:]`)
+	// onOrOff matches an option that is a switch, whatever its name.
+	onOrOff = regexp.MustCompile(`(?i)^[\w.-]+=(true|false)$`)
 )
 
 // withheld stands for a token in an address. The request then fails, where dropping the
@@ -29,7 +35,12 @@ var (
 const withheld = "withheld-by-elfbot"
 
 func isSecretName(name string) bool {
-	return secretParts.MatchString(name) || slices.ContainsFunc(word.FindAllString(name, -1), func(part string) bool {
+	name = harmlessParts.ReplaceAllString(name, "")
+	words := word.FindAllString(name, -1)
+	if len(words) > 0 && slices.Contains(measureWords, strings.ToLower(words[len(words)-1])) {
+		return false
+	}
+	return secretParts.MatchString(name) || slices.ContainsFunc(words, func(part string) bool {
 		return slices.Contains(secretWords, strings.ToLower(part))
 	})
 }
@@ -103,7 +114,7 @@ var option = regexp.MustCompile(`(?:[^\s"']+|"[^"]*"|'[^']*'|["'])+`)
 // cleanValue cleans addresses, and drops options such as -Dhttp.proxyPassword=x.
 func cleanValue(value string) string {
 	return cleanAddresses(option.ReplaceAllStringFunc(value, func(word string) string {
-		if assignsSecret(strings.TrimPrefix(word, "-D")) {
+		if assignsSecret(strings.TrimPrefix(word, "-D")) && !onOrOff.MatchString(word) {
 			return ""
 		}
 		return word

@@ -76,6 +76,10 @@ func TestVariable(t *testing.T) {
 		"CARGO_REGISTRIES_OWN_TOKEN=x":                 "",
 		"UV_INDEX_OWN_PASSWORD=x":                      "",
 		"npm_config__auth=x":                           "",
+		"NODE_OPTIONS=--max-http-header-size=16384":    "--max-http-header-size=16384",
+		"MAVEN_OPTS=-DallowRestrictedHeaders=true":     "-DallowRestrictedHeaders=true",
+		"MAVEN_OPTS=-Dkey.size=2048 -Dhttp.header=x":   "-Dkey.size=2048 ",
+		"TOKENIZERS_PARALLELISM=false":                 "false",
 		"GOAUTH=x":                                     "",
 	} {
 		name, value, _ := strings.Cut(pair, "=")
