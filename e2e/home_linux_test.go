@@ -105,3 +105,24 @@ func TestTheUsersToolSettingsHoldWithoutTheirCredentials(t *testing.T) {
 	bot.Write("script.sh", "env; grep -R canary ~")
 	testbed.Lacks(t, bot.Finish(direct("bash script.sh")).Result.Stdout, "canary", "DO_NOT_TRACK")
 }
+
+func TestAToolchainsOwnSettingsHoldWithoutTheirCredentials(t *testing.T) {
+	t.Parallel()
+	const npmrc = "node-options=--max-http-header-size=32768\n//example.org/:_authToken=canary\n"
+	bot := testbed.New(t, testbed.Options{Ordinary: true, Files: map[string]string{
+		"../home/.nvm/versions/node/v22.1.0/etc/npmrc": npmrc,
+		"../home/.pyenv/versions/3.12.1/pip.conf":      "[global]\nindex-url = https://ada:canary@example.org/simple\n",
+		"../conda/pip.conf":                            "[global]\nindex-url = https://ada:canary@example.org/conda\n",
+	}})
+	bot.Env = []string{"CONDA_PREFIX=" + bot.Dir + "/conda", "NODE_OPTIONS=--max-http-header-size=65536"}
+	bot.Start()
+	read := "cat ~/.nvm/versions/node/*/etc/npmrc ~/.pyenv/versions/*/pip.conf " + bot.Dir + "/conda/pip.conf; echo $NODE_OPTIONS"
+	seen := script(bot, read).Stdout
+	testbed.Contains(t, seen, "header-size=32768", "https://example.org/simple", "https://example.org/conda", "header-size=65536")
+	testbed.Lacks(t, seen, "canary")
+
+	bot.MustBare("cd ~/.nvm/versions/node; cp -r v22.1.0 v24.0.0; echo fund=later >> v24.0.0/etc/npmrc")
+	seen = script(bot, read).Stdout
+	testbed.Contains(t, seen, "fund=later")
+	testbed.Lacks(t, seen, "canary")
+}

@@ -129,9 +129,15 @@ func innermost(mounts []helper.Mount, path string) (inner helper.Mount, found bo
 // canMountAt is false below a link, and where a read-only directory of the host has no real file to mount on.
 func (h *homeBuilder) canMountAt(path string) bool {
 	above, found := innermost(h.home.mounts, path)
+	if !found && withinAny(installedSystemPaths(), path) {
+		return isReal(path) && !withinAny(systemSecrets, path)
+	}
+	if !found {
+		above, found = innermost(h.staticMounts(), path)
+	}
 	switch {
 	case !found:
-		return !withinAny(installedSystemPaths(), path) || isReal(path) && !withinAny(systemSecrets, path)
+		return true
 	case above.Kind == helper.Bind:
 		return isReal(above.Source + path[len(above.Target):])
 	}

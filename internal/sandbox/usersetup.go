@@ -169,6 +169,11 @@ func (s *userSetup) readSettings(in inputs) map[string]string {
 			files[path] = text
 		}
 	}
+	for _, path := range prefixSettingsFiles(s.where["HOME"], in) {
+		if text, found := readCleaned(path, toolconfig.Lines, in); found {
+			files[path] = text
+		}
+	}
 	// Unless told where its store is, pnpm makes a new one on the mount that holds the project.
 	files[s.expand(pnpmSettings)] += "store-dir=" + s.where["pnpm_config_store_dir"] + "\n"
 	files[s.expand(goTelemetry)] = "off"
