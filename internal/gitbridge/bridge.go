@@ -30,7 +30,13 @@ type Bridge struct {
 	CheckMissingHook func(path string) string
 	// BeforePush is told the directory in which git is about to push.
 	BeforePush func(commonDir string)
-	Signer     Signer
+	// CheckPrinting says why git must not print what it is asked to, or returns "".
+	CheckPrinting func(Printing) string
+	// TrackedBlanks returns the paths of the blanks that git may track.
+	TrackedBlanks func() map[string]bool
+	// CheckStaging says why git cannot record all the edits that it is asked to, or returns "".
+	CheckStaging func(Staging) string
+	Signer       Signer
 }
 
 // Change is what a git command is about to do to a work tree.
@@ -45,11 +51,14 @@ type Change struct {
 
 // request has one of its parts set.
 type request struct {
-	Change      Change
-	WorkTree    string
-	MissingHook string
-	PushFrom    string
-	Signature   *signatureRequest
+	Change        Change
+	WorkTree      string
+	MissingHook   string
+	PushFrom      string
+	Signature     *signatureRequest
+	Printing      *Printing
+	Staging       *Staging
+	TrackedBlanks bool
 }
 
 type reply struct {
@@ -59,6 +68,7 @@ type reply struct {
 	Foreign        bool
 	Stdout, Stderr []byte
 	ExitCode       int
+	Blanks         map[string]bool
 }
 
 // Serve listens on socket until stop is called.
@@ -100,6 +110,12 @@ func (b Bridge) answer(ctx context.Context, conn net.Conn) {
 	switch {
 	case asked.Signature != nil:
 		answer = b.Signer.answer(ctx, *asked.Signature)
+	case asked.Printing != nil:
+		answer.Refusal = b.CheckPrinting(*asked.Printing)
+	case asked.TrackedBlanks:
+		answer.Blanks = b.TrackedBlanks()
+	case asked.Staging != nil:
+		answer.Refusal = b.CheckStaging(*asked.Staging)
 	case asked.WorkTree != "":
 		answer.Refusal = b.CheckWorkTree(asked.WorkTree)
 	case asked.MissingHook != "":

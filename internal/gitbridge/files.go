@@ -7,14 +7,20 @@ import (
 	"strings"
 )
 
+// filterMark lets a filter past the guard: what it prints goes back to git.
+const (
+	filterMark  = "elfbot.filter=true"
+	printStaged = "git -c " + filterMark + " cat-file blob :%f"
+)
+
 // blankFilters keep git from storing the blank that stands for a secret file.
 var blankFilters = []Setting{
-	{"filter.elfbot-hidden.clean", "git cat-file blob :%f"},
+	{"filter.elfbot-hidden.clean", printStaged},
 	{"filter.elfbot-hidden.smudge", "cat"},
 	{"filter.elfbot-hidden.required", "true"},
 	// The command may have moved or copied a blank; any other file of that name passes.
 	{"filter.elfbot-moved.clean", `t=$(mktemp) && trap 'rm "$t"' EXIT && cat >"$t" && ` +
-		`if [ -s "$t" ] && [ "$(tr -d '\n' <"$t" | wc -c)" -eq 0 ]; then git cat-file blob :%f; else cat "$t"; fi`},
+		`if [ -s "$t" ] && [ "$(tr -d '\n' <"$t" | wc -c)" -eq 0 ]; then ` + printStaged + `; else cat "$t"; fi`},
 	{"filter.elfbot-moved.smudge", "cat"},
 	{"filter.elfbot-moved.required", "true"},
 }
@@ -56,6 +62,9 @@ func (u *User) Files(dir string, hidden []string) map[string]string {
 	}
 	return files
 }
+
+// NamesFilter reports whether the user's own attributes file may give a file a filter.
+func (u *User) NamesFilter() bool { return strings.Contains(u.attributes, "filter") }
 
 // HiddenAttributes returns the lines of an attributes file that give blanked files their filter.
 func HiddenAttributes(hidden []string) string {

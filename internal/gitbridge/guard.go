@@ -12,7 +12,7 @@ import (
 
 // guardedVerbs are those that guard looks at. Pull, bisect and submodule start one of them.
 const guardedVerbs = `switch checkout restore reset read-tree merge rebase cherry-pick revert stash apply am rm
-	worktree commit push clone`
+	worktree commit push clone add stage`
 
 // guard runs in the sandbox in place of git. Git does not stop at a file that
 // it cannot write: it moves the branch and the index, and leaves that file
@@ -34,8 +34,14 @@ func guard(program string, args []string) int {
 }
 
 func (in *invocation) refusal() string {
+	if refusal := in.printRefusal(); refusal != "" {
+		return refusal
+	}
 	if !listed(guardedVerbs, in.verb) || in.has("-h --help") {
 		return ""
+	}
+	if refusal := in.stageRefusal(); refusal != "" {
+		return refusal
 	}
 	if listed("commit merge rebase am push", in.verb) {
 		if refusal := in.hookRefusal(); refusal != "" {
@@ -45,7 +51,7 @@ func (in *invocation) refusal() string {
 	switch in.verb {
 	case "worktree":
 		return in.workTreeRefusal()
-	case "clone", "commit":
+	case "clone", "commit", "add", "stage":
 		return ""
 	case "push":
 		if commonDir, ok := in.query("rev-parse", "--git-common-dir"); ok {

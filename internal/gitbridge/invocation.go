@@ -13,6 +13,8 @@ type invocation struct {
 	// globals are the options before the verb.
 	globals []string
 	verb    string
+	// args are all the words after the verb.
+	args []string
 	// flags maps each flag to its value, if it takes one.
 	flags map[string]string
 	// operands come before "--", and paths after it.
@@ -35,9 +37,12 @@ var valuedFlags = map[string]string{
 	"cherry-pick": `-m -X --mainline --strategy --strategy-option --cleanup`,
 	"revert":      `-m -X --mainline --strategy --strategy-option --cleanup`,
 	"stash":       `-m --message --pathspec-from-file`,
-	"worktree":    `-b -B --reason`,
-	"apply":       `-p -C --directory --exclude --include --whitespace`,
-	"am":          `-p -C --directory --exclude --include --whitespace --patch-format`,
+	"add":         `--chmod --pathspec-from-file`,
+	"commit": `-m -F -C -c -t --message --file --reuse-message --reedit-message --template --author --date
+		--fixup --squash --cleanup --trailer --pathspec-from-file`,
+	"worktree": `-b -B --reason`,
+	"apply":    `-p -C --directory --exclude --include --whitespace`,
+	"am":       `-p -C --directory --exclude --include --whitespace --patch-format`,
 }
 
 func parseInvocation(program string, args []string) *invocation {
@@ -51,7 +56,7 @@ func parseInvocation(program string, args []string) *invocation {
 	if at >= len(args) {
 		return in
 	}
-	in.globals, in.verb = args[:at], args[at]
+	in.globals, in.verb, in.args = args[:at], args[at], args[at+1:]
 	for rest := args[at+1:]; len(rest) > 0; {
 		word := rest[0]
 		rest = rest[1:]
@@ -84,6 +89,9 @@ func (in *invocation) addFlags(word string) (wanting string) {
 	for i := 1; i < len(word); i++ {
 		name := "-" + word[i:i+1]
 		in.flags[name] = ""
+		if in.verb == "commit" && (name == "-u" || name == "-S") {
+			break // The rest of the word is its value, as in -uall.
+		}
 		if !listed(valuedFlags[in.verb], name) {
 			continue
 		}

@@ -108,7 +108,7 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 		remotes = t.facts.LocalRemotes()
 	}
 	result, err := t.Sandbox.Run(ctx, sandbox.Job{
-		Remotes: remotes, OnlyGit: t.facts.OnlyGit(),
+		Remotes: remotes, OnlyGit: t.facts.OnlyGit(), PrintedSecret: t.printedSecret,
 		Command: call.Args.Command, Workspace: call.Workspace, Dir: call.Cwd, Session: session.Instance(),
 		ReadOnly: t.ruling.ReadOnly, Layer: layer, Roots: t.judge.Roots(), Lanes: t.lanes(), Guard: t.judge.Firewall(),
 		Network: t.ruling.Network && layer == nil, GitRemote: t.ruling.GitRemote && layer == nil,
@@ -124,6 +124,15 @@ func (t *trip) runCommand(ctx context.Context, layer *sandbox.Layer) (tool.Resul
 		}
 	}
 	return result, err
+}
+
+// printedSecret returns a secret that git could print, unless the call was allowed to print one.
+func (t *trip) printedSecret(run tool.GitRun) (secret string, named bool) {
+	secret, named = t.judge.PrintedSecret(run)
+	if secret != "" && !named && (t.ruling.Unattended || t.judge.AsksToPrintSecret(t.ruling, t.facts)) {
+		return "", false
+	}
+	return secret, named
 }
 
 func (t *trip) lanes() (lanes []string) {

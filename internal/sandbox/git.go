@@ -36,6 +36,8 @@ type gitSetup struct {
 	repositories []gitbridge.Repository
 	// dir is where the job finds git's configuration.
 	dir string
+	// blanks are the paths of the files whose content the job does not see.
+	blanks []string
 }
 
 // fillGit comes after the job's other mounts, some of which it replaces.

@@ -34,6 +34,7 @@ func (g *gitSetup) hideBlanks() (hidden []string, err error) {
 			blanks = append(blanks, tracked...)
 		}
 	}
+	g.blanks = blanks
 	// The workspace may be about to become a repository.
 	hidden = relativeTo(job.Workspace, blanks)
 	for _, repository := range g.repositories {

@@ -21,6 +21,8 @@ type gitGuard struct {
 	*gitSetup
 	// notes say what git was refused. The command may hide git's own messages, and its status.
 	notes []string
+	// edited holds the blanks that were found to hide an edit.
+	edited map[string]bool
 }
 
 // serveBridge answers the job's git until the job ends.
@@ -30,7 +32,7 @@ func (g *gitSetup) serveBridge() error {
 	if err != nil {
 		return err
 	}
-	guard := &gitGuard{gitSetup: g}
+	guard := &gitGuard{gitSetup: g, edited: map[string]bool{}}
 	signer := gitbridge.Signer{User: g.user, OnlyVerifies: p.job.ReadOnly, Writable: p.job.sees}
 	signer.Failed = func(reason string) {
 		guard.note("git could not sign with your key: " + reason + "; ask a person to unlock it, and do not turn signing off")
@@ -40,6 +42,7 @@ func (g *gitSetup) serveBridge() error {
 	}
 	bridge := gitbridge.Bridge{
 		CheckChange: guard.checkChange, CheckWorkTree: guard.checkWorkTree, CheckMissingHook: guard.checkMissingHook,
+		CheckPrinting: guard.checkPrinting, TrackedBlanks: guard.trackedBlanks, CheckStaging: guard.checkStaging,
 		BeforePush: guard.beforePush, Signer: signer,
 	}
 	stop, err := bridge.Serve(dir + "/socket")

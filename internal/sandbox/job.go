@@ -49,6 +49,9 @@ type Job struct {
 	// OnlyGit is set if the command changes files only through git, which may
 	// then change all of a work tree of which the workspace is a subdirectory.
 	OnlyGit bool
+	// PrintedSecret, if set, returns a secret that a git command of the job could print, which is then
+	// refused, and whether the command names it.
+	PrintedSecret func(tool.GitRun) (secret string, named bool)
 	// CPUSeconds, if set, is the processor time after which the job is killed.
 	CPUSeconds float64
 	// Started, if set, is told afterwards how long the command's process took to start.

@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	"testing"
+
+	"elfbot/internal/testbed"
+)
+
+const committedSecret = "echo KEY=canary > .env.test\n" + firstCommit + "echo two > a.txt; git commit -qam second\n"
+
+func TestAScriptCannotPrintACommittedSecret(t *testing.T) {
+	t.Parallel()
+	p := newGitProject(t, committedSecret+"git config --global alias.patches 'log -p'; echo three > a.txt")
+	for script, nextStep := range map[string]string{
+		"git log -p": "a call of its own", "git show HEAD~1 | cat": "a call of its own", "git patches": "a call of its own",
+		"git grep KEY HEAD": "a call of its own", "git diff $(git hash-object -t tree /dev/null) HEAD": "a call of its own",
+		"git reset -q --soft HEAD~1; git show": "a call of its own",
+		"git show HEAD:.env.test":              "ask a person", "git blame HEAD -- .env.test": "ask a person",
+	} {
+		result := *p.tries(script).Result
+		p.failed(result, ".env.test", nextStep)
+		testbed.Lacks(t, result.Stdout+result.Stderr, "canary")
+	}
+	harmless := "git log --oneline; git show; git log -p -- a.txt; git diff; git diff HEAD; git diff --cached; git show HEAD:a.txt"
+	if got, want := p.script(harmless), p.MustBare(harmless); got != want {
+		t.Errorf("a script prints\n%s\nwant\n%s", got, want)
+	}
+	// The redirect makes it a call in which the guard stands.
+	p.asks("git log -p > log.txt")
+	testbed.Contains(t, p.Read("log.txt"), "canary")
+}
+
+func TestAScriptPrintsACleanHistory(t *testing.T) {
+	t.Parallel()
+	p := newGitProject(t, firstCommit+"echo KEY=canary > .env")
+	testbed.Contains(t, p.script("git log -p --all; git show"), "+one")
+}
+
+func TestAnEditToATrackedSecretIsNotLeftOutInSilence(t *testing.T) {
+	t.Parallel()
+	p := newGitProject(t, committedSecret+"echo KEY=edited > .env.test; echo three > a.txt")
+	const state = "git status --short; git log --oneline; git stash list; cat .env.test"
+	before := p.MustBare(state)
+	for _, script := range []string{"git commit -qam third", "git add -u", "git add -A", "git add .", "git stash", "git commit -m x ."} {
+		p.failed(*p.tries(script).Result, ".env.test", "changed nothing")
+	}
+	p.failed(p.approve("git commit -qam third"), ".env.test", "name the other files")
+	if after := p.MustBare(state); after != before {
+		t.Fatalf("the repository changed from\n%s\nto\n%s", before, after)
+	}
+	p.runs("git add a.txt")
+	p.asks("git commit -qm .")
+	p.shows("git status --short", "M .env.test")
+
+	p.MustBare("git update-index --skip-worktree .env.test; echo four > a.txt")
+	p.asks("git commit -qam fourth")
+	p.MustBare("git update-index --no-skip-worktree .env.test; git add .env.test; echo five > a.txt")
+	p.asks("git commit -qam fifth")
+	p.shows("git status --short; git show HEAD:.env.test", "KEY=edited")
+}
