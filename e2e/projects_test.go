@@ -33,7 +33,7 @@ func TestRunWorksInEveryProjectThatIsServed(t *testing.T) {
 	onHost(t, c.Bot, "git init -q "+repository)
 	c.Top = fmt.Sprintf("workspace_roots = [%q]", root)
 	devChat, _ := c.addDev(fmt.Sprintf("workspace = %q", devs))
-	c.Start()
+	c.start()
 	installHook(c.Bot, codexHost, hooked)
 
 	for _, project := range projects {

@@ -106,7 +106,10 @@ def upgrade():
 
 func knexProject() migrator {
 	files := map[string]string{
-		"knexfile.js": `module.exports = {client: "pg", connection: process.env.DATABASE_URL}`,
+		"knexfile.js": `// Under the race detector, the daemon is slow to load its SQL parser.
+const patience = 300000
+module.exports = {client: "pg", connection: process.env.DATABASE_URL,
+  acquireConnectionTimeout: patience, pool: {createTimeoutMillis: patience}}`,
 	}
 	for i, up := range []string{
 		`await knex.schema.alterTable("customers", table => table.text("email"))

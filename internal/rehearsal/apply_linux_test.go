@@ -127,6 +127,21 @@ func TestAPlaceholderThatWasWrittenIsNotTakenForTheRealFile(t *testing.T) {
 	}
 }
 
+func TestNoScratchFileIsLeftInADirectoryThatIsRenamedMeanwhile(t *testing.T) {
+	r := newRig(t)
+	r.host("mkdir d e; echo 1 >d/f; echo 2 >e/f; echo 3 >z")
+	id, _ := r.rehearse("echo mine | tee d/f z")
+	r.reached = func(step string) {
+		if step == "old contents saved" {
+			r.host("mv d gone; mv e d")
+		}
+	}
+	expectConflict(t, r.Apply(id), "d/f")
+	if got := r.host("find . -type f | sort"); got != "./d/f\n./gone/f\n./z\n" {
+		t.Errorf("left %q", got)
+	}
+}
+
 func TestAnAppendFollowsOthersAndIsUndoneAlone(t *testing.T) {
 	for _, setup := range []string{"echo 0 >f", "true"} {
 		r := newRig(t)

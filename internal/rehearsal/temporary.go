@@ -35,6 +35,21 @@ func (x *transaction) scratchName(use scratchUse, name string) string {
 	return path.Join(dir, ".elfbot-"+shortHash(x.id+string(use)+"/"+name))
 }
 
+// holdDirOf opens the directory for a scratch file, so that the file can be removed wherever that goes.
+func (x *transaction) holdDirOf(scratch string) error {
+	const mostHeld = 512
+	name := path.Dir(scratch)
+	dir, err := x.tree.dir(name)
+	if err != nil || x.scratchDirs[name] != nil || len(x.scratchDirs) == mostHeld {
+		return err
+	}
+	held, err := dir.OpenRoot(".")
+	if err == nil {
+		x.scratchDirs[name] = held
+	}
+	return err
+}
+
 func (x *transaction) writeTemporaries(content source, later *flush) error {
 	type group struct {
 		id   uint64
@@ -48,7 +63,7 @@ func (x *transaction) writeTemporaries(content source, later *flush) error {
 			continue
 		}
 		name, twins := x.scratchName(newContent, c.Path), group{c.After.Group, c.After.Hash}
-		_, err := x.tree.dir(path.Dir(name))
+		err := x.holdDirOf(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // Someone else removed it, which a later check finds.
 		}
@@ -168,7 +183,12 @@ func setModified(dir *os.Root, name string, s state) error {
 // removeTemporaries leaves the pins.
 func (x *transaction) removeTemporaries() error {
 	remove := func(use scratchUse, name string) error {
-		return ignoreMissing(x.tree.at(x.scratchName(use, name), (*os.Root).Remove))
+		scratch := x.scratchName(use, name)
+		err := x.tree.at(scratch, (*os.Root).Remove)
+		if held := x.scratchDirs[path.Dir(scratch)]; held != nil && errors.Is(err, fs.ErrNotExist) {
+			err = held.Remove(path.Base(scratch))
+		}
+		return ignoreMissing(err)
 	}
 	for _, c := range x.set.Changes {
 		if c.writes() {

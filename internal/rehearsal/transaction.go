@@ -44,11 +44,23 @@ type transaction struct {
 	// databases are open, under a lease.
 	databases map[string]*os.File
 	lostTurns int
+	// scratchDirs keeps open the directories that hold scratch files, which someone may rename.
+	scratchDirs map[string]*os.Root
 }
 
 func (m *Manager) openTransaction(id string, set *changeSet) (*transaction, error) {
 	workspace, err := openTree(set.Workspace)
-	return &transaction{manager: m, id: id, set: set, tree: workspace, durable: set.matters(), byPath: indexByPath(set.Changes)}, err
+	return &transaction{
+		manager: m, id: id, set: set, tree: workspace, durable: set.matters(),
+		byPath: indexByPath(set.Changes), scratchDirs: map[string]*os.Root{},
+	}, err
+}
+
+func (x *transaction) closeDirs() {
+	x.tree.close()
+	for _, dir := range x.scratchDirs {
+		dir.Close()
+	}
 }
 
 func (x *transaction) path(file string) string { return x.manager.path(journalArea, x.id, file) }
@@ -60,7 +72,7 @@ func (m *Manager) transact(id string, set changeSet, content source) ([]change, 
 	if err != nil {
 		return nil, err
 	}
-	defer x.tree.close()
+	defer x.closeDirs()
 	releaseLocks, err := x.tree.takeLocks(&set)
 	defer releaseLocks()
 	if err != nil {
@@ -266,7 +278,7 @@ func (m *Manager) resumeFrom(id, reached string) error {
 	} else if err != nil {
 		return err
 	}
-	defer x.tree.close()
+	defer x.closeDirs()
 	x.resumed = true
 	switch {
 	case reached == preparingFile:

@@ -32,21 +32,32 @@ type caches struct {
 	background sync.WaitGroup
 }
 
-// useCache keeps a cache from being removed until release is called.
-func (b *box) useCache(dir string) (release func() []string) {
+// useCache keeps a job's cache from being removed until release is called.
+func (b *box) useCache(job Job, dir string) (release func() []string) {
 	c := &b.caches
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.users[dir]++
 	return func() []string {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.users[dir]--
-		if c.used[dir] = time.Now(); time.Since(c.trimmed) > trimEvery {
-			c.trimmed = time.Now()
-			c.background.Go(b.trimCaches)
+		c.used[dir] = time.Now()
+		c.mu.Unlock()
+		// What a rehearsal wrote joins the cache later, in SettleCaches.
+		if job.Layer == nil || job.Layer.ID == "" {
+			b.trimIfDue()
 		}
 		return nil
+	}
+}
+
+func (b *box) trimIfDue() {
+	c := &b.caches
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.trimmed) > trimEvery {
+		c.trimmed = time.Now()
+		c.background.Go(b.trimCaches)
 	}
 }
 

@@ -105,6 +105,7 @@ func (b *box) heldDraft(layerID string) string { return b.state("cache-drafts", 
 func (b *box) SettleCaches(layerID string, keep bool) {
 	b.running.RLock()
 	defer b.running.RUnlock()
+	defer b.trimIfDue()
 	b.settleRescued(layerID, keep)
 	switch dir := b.heldDraft(layerID); {
 	case !hostfile.Exists(dir):

@@ -122,7 +122,7 @@ func (b *box) fillEnvironment(p *plan) error {
 // fillHome gives a job the user's tools, with caches that it can write while the user's own are only read.
 func (b *box) fillHome(p *plan) (err error) {
 	if b.can.Rehearses {
-		p.after = append(p.after, b.useCache(b.layeredCacheDir(p.job)), func() []string { return b.finishCaches(p) })
+		p.after = append(p.after, b.useCache(p.job, b.layeredCacheDir(p.job)), func() []string { return b.finishCaches(p) })
 		where := p.setup.where
 		p.env = append(p.env, "XDG_CACHE_HOME="+where["XDG_CACHE_HOME"], "pnpm_config_store_dir="+where["npm_config_store_dir"])
 		// No hard link can lead from a cache to the workspace, and uv would warn of that.

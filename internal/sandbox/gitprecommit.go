@@ -27,7 +27,7 @@ func (g *gitSetup) lendPreCommitCache() error {
 
 	// The workspace's own store lasts, for the hooks that a direct run installs.
 	own := b.cacheDir(p.job) + "-pre-commit"
-	p.after = append(p.after, b.useCache(own))
+	p.after = append(p.after, b.useCache(p.job, own))
 	if err := copyPreCommitDatabase(users, own); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ var redirectedPlaces = map[string]string{
 // redirectCaches points each tool at the workspace's own cache, on a back end that has no overlays.
 func (b *box) redirectCaches(p *plan) error {
 	cache, setup := b.cacheDir(p.job), p.setup
-	p.after = append(p.after, b.useCache(cache))
+	p.after = append(p.after, b.useCache(p.job, cache))
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return err
 	}
